@@ -1,0 +1,1 @@
+"""Fit GLMs and GLMMs, and check them through their residuals."""
