@@ -1,0 +1,129 @@
+"""Join formulas with a table: once to fit, and again to predict."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+import pandas as pd
+
+from lackfit.arrays import Booleans, Floats, Integers
+from lackfit.errors import LackfitError, unknown
+from lackfit.formula.algebra import Expansion
+from lackfit.formula.columns import Columns, make_columns
+from lackfit.formula.functions import FACTOR_MAKERS
+from lackfit.formula.model import Formula
+from lackfit.formula.response import ResponseValues, read_response
+from lackfit.formula.rows import Rows
+from lackfit.formula.scope import Scope, State
+from lackfit.formula.syntax import Node
+from lackfit.frames import Factor
+
+
+@dataclass(frozen=True)
+class Applied:
+    """The model's columns on the `rows` of new data that have every predictor."""
+
+    rows: Integers
+    mean: Columns
+    sides: dict[str, Columns]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The terms of a model, and what they learnt from the training data."""
+
+    mean: Expansion
+    sides: dict[str, Expansion]
+    state: State
+
+    def apply(self, frame: pd.DataFrame, *, random: bool = True) -> Applied:
+        """A cluster that is new or missing gets the code -1, as all do if `random` is false."""
+        scope = Scope(frame, self.state)
+        rows = Rows(scope, scope.names(_variables([self.mean, *self.sides.values()], groups=False)), {})
+        with np.errstate(all="ignore"):
+            sides = {name: make_columns(side, rows) for name, side in self.sides.items()}
+            return Applied(rows.positions, make_columns(self.mean, rows, clusters=random), sides)
+
+
+@dataclass(frozen=True)
+class Built:
+    """A model's data on the `rows` of the table that lack nothing."""
+
+    rows: Integers
+    missing: dict[str, int]
+    response: ResponseValues
+    mean: Columns
+    sides: dict[str, Columns]
+    variables: dict[str, Floats | Factor]
+    predictors: dict[str, Floats | Factor]
+    recipe: Recipe
+    text: str
+
+
+def build(
+    formula: Formula,
+    frame: pd.DataFrame,
+    *,
+    sides: Mapping[str, Formula] = MappingProxyType({}),
+    keep: Mapping[str, Booleans] = MappingProxyType({}),
+) -> Built:
+    """`sides` are one-sided formulas for further predictors, and `keep` are further masks of usable rows."""
+    response = formula.response
+    if response is None:
+        raise LackfitError(f"The formula {formula.text!r} needs a response, as in 'y ~ x'.")
+    for name, side in sides.items():
+        if side.has_random:
+            raise LackfitError(f"The {name} formula cannot have a random term. Remove it from {side.text!r}.")
+    formula = _resolve(formula, frame, response)
+    mean = formula.expansion
+    others = {name: _resolve(side, frame, response).expansion for name, side in sides.items()}
+    scope = Scope(frame)
+    names = scope.names([response, *_variables([mean, *others.values()], groups=True)])
+    rows = Rows(scope, names, keep)
+    with np.errstate(all="ignore"):  # what a transform spoils is reported with its row
+        return Built(
+            rows=rows.positions,
+            missing=rows.missing,
+            response=read_response(response, rows),
+            mean=make_columns(mean, rows),
+            sides={name: make_columns(side, rows) for name, side in others.items()},
+            variables={name: rows.take(scope.column(name)) for name in names},
+            predictors=_predictors(mean.variables(), rows),
+            recipe=Recipe(mean, others, scope.state),
+            text=formula.text,
+        )
+
+
+def _resolve(formula: Formula, frame: pd.DataFrame, response: Node) -> Formula:
+    """Expand the dot, and check every name: a misspelt one after a minus would remove nothing."""
+    for name in formula.variables:
+        if name not in frame.columns:
+            raise unknown("column", name, frame.columns)
+    taken = response.names()
+    return formula.without_dot(name for name in frame.columns if name not in taken) if formula.uses_dot else formula
+
+
+def _variables(expansions: Iterable[Expansion], *, groups: bool) -> Iterator[Node]:
+    for expansion in expansions:
+        yield from expansion.variables()
+        yield from expansion.offsets
+        for bar in expansion.bars:
+            yield from bar.effects.variables()
+            yield from bar.group if groups else ()
+
+
+def _predictors(nodes: list[Node], rows: Rows) -> dict[str, Floats | Factor]:
+    scope, as_they_are = rows.scope, {name for node in nodes for name in _not_made_factors(node)}
+    return {
+        name: rows.take(scope.column(name) if name in as_they_are else scope.column_factor(name))
+        for name in scope.names(nodes)
+    }
+
+
+def _not_made_factors(node: Node) -> Iterator[str]:
+    if node.kind == "name":
+        yield node.value
+    for part in node.parts:
+        if not (part.kind == "name" and node.is_call(*FACTOR_MAKERS)):
+            yield from _not_made_factors(part)
