@@ -111,11 +111,17 @@ def _from_arrow(data: Any) -> pd.DataFrame:
         raise LackfitError(
             f"The data must be a pandas, polars or pyarrow table or a dict of columns, not {type(data).__name__}."
         ) from None
-    table = (source.collect() if isinstance(source, nw.LazyFrame) else source).to_arrow()
+    except nw.exceptions.DuplicateError as error:
+        raise LackfitError(f"Rename the columns that share a name. {error}") from None
+    source = source.collect() if isinstance(source, nw.LazyFrame) else source
+    table = source.to_arrow()
     for position, field in enumerate(table.schema):
-        # The order of such a dictionary is an accident of the order of the rows.
-        if pa.types.is_dictionary(field.type) and not field.type.ordered:
-            table = table.set_column(position, field.name, table.column(position).cast(field.type.value_type))
+        if pa.types.is_dictionary(field.type):
+            # Unless it is declared, the order of a dictionary is an accident of the order of the rows.
+            wanted = field.type.value_type
+            if field.type.ordered or source[field.name].dtype == nw.Enum:
+                wanted = pa.dictionary(pa.int32(), wanted, ordered=True)
+            table = table.set_column(position, field.name, table.column(position).cast(wanted))
     # As floats, long identifiers with a gap among them would run together.
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     return table.to_pandas(date_as_object=False, types_mapper=exact.get)

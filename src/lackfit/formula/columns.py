@@ -147,7 +147,7 @@ def _with_baseline(expansion: Expansion, factors: set[str]) -> Iterator[set[str]
     """For each term, the factors that lose their first level.
 
     R's rule: those for which the rest of the term is empty or lies within an earlier term. With no intercept,
-    the first factor that would lose a level keeps it.
+    the first factor of all keeps every level.
     """
     earlier: list[set[str]] = []
     owes_intercept = not expansion.intercept
@@ -155,8 +155,8 @@ def _with_baseline(expansion: Expansion, factors: set[str]) -> Iterator[set[str]
         texts = {node.text for node in product}
         rests = [(node.text, texts - {node.text}) for node in product if node.text in factors]
         reduced = [text for text, rest in rests if not rest or any(rest <= term for term in earlier)]
-        if reduced and owes_intercept:
-            reduced, owes_intercept = reduced[1:], False
+        if rests and owes_intercept:
+            reduced, owes_intercept = [text for text in reduced if text != rests[0][0]], False
         earlier.append(texts)
         yield set(reduced)
 

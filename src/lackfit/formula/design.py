@@ -17,7 +17,7 @@ from lackfit.formula.response import ResponseValues, read_response
 from lackfit.formula.rows import Rows
 from lackfit.formula.scope import Scope, State
 from lackfit.formula.syntax import Node
-from lackfit.frames import Factor
+from lackfit.frames import Factor, row_name
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,12 @@ def build(
     mean = formula.expansion
     others = {name: _resolve(side, frame, response).expansion for name, side in sides.items()}
     scope = Scope(frame)
-    names = scope.names([response, *_variables([mean, *others.values()], groups=True)])
+    nodes = [response, *_variables([mean, *others.values()], groups=True)]
+    names = scope.names(nodes)
     rows = Rows(scope, names, keep)
     with np.errstate(all="ignore"):  # what a transform spoils is reported with its row
+        if rows.missing:
+            _refuse_needless_gaps(nodes, rows)
         return Built(
             rows=rows.positions,
             missing=rows.missing,
@@ -111,6 +114,31 @@ def _variables(expansions: Iterable[Expansion], *, groups: bool) -> Iterator[Nod
         for bar in expansion.bars:
             yield from bar.effects.variables()
             yield from bar.group if groups else ()
+
+
+def _refuse_needless_gaps(nodes: list[Node], rows: Rows) -> None:
+    """R keeps a row whose only gap is in the branch that ifelse() passes over; dropping it would change the sample."""
+    scope = rows.scope
+    needed = {name for node in nodes for name in _always_read(node)}
+    for call in (part for node in nodes for part in node.walk() if part.is_call("ifelse", "where")):
+        for name in scope.names([call]):
+            if name in rows.missing and name not in needed:
+                for row in np.flatnonzero(_gaps(scope.column(name)) & ~_gaps(scope.variable(call)))[:1]:
+                    raise LackfitError(
+                        f"Column {name} is missing in {row_name(scope.frame.index, row)}, where {call.text} does "
+                        "not need it. To keep such rows, compute the term as a column first."
+                    )
+
+
+def _always_read(node: Node) -> Iterator[str]:
+    if node.kind == "name":
+        yield node.value
+    for part in node.parts[:1] if node.is_call("ifelse", "where") else node.parts:
+        yield from _always_read(part)
+
+
+def _gaps(values: Floats | Factor) -> Booleans:
+    return values.codes < 0 if isinstance(values, Factor) else np.isnan(values)
 
 
 def _predictors(nodes: list[Node], rows: Rows) -> dict[str, Floats | Factor]:
