@@ -1,1 +1,34 @@
-"""Fit GLMs and GLMMs, and check them through their residuals."""
+"""Fit generalized linear and mixed models, and learn from their residuals whether they fit and what to try next."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lackfit.errors import LackfitError, LackfitWarning
+
+if TYPE_CHECKING:
+    from lackfit import datasets as datasets
+    from lackfit.model.fit import Fit as Fit
+    from lackfit.model.fit import fit as fit
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `lackfit --help` does not wait for NumPy, pandas and numba.
+_HOMES = {
+    "Fit": "model.fit",
+    "fit": "model.fit",
+}
+__all__ = ["LackfitError", "LackfitWarning", "datasets"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("lackfit.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lackfit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"lackfit.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,1 @@
+"""The fitting engine: arrays in, arrays out."""

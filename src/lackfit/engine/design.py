@@ -1,0 +1,164 @@
+"""Everything about a model that does not depend on its response, split into shards of rows. Built once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from lackfit.arrays import Floats, Integers
+from lackfit.engine.basis import Basis, Term, condition
+from lackfit.engine.layout import Block, Layout, Placement, elimination_order, lay_out, split_rows
+from lackfit.engine.matrix import Matrix
+from lackfit.engine.quadrature import MOST_EFFECTS
+from lackfit.families.kernels import DISPERSION, POWER, Likelihood
+from lackfit.threads import each, slices
+
+_SHARD_ROWS = 16_384
+
+
+class Predictor(NamedTuple):
+    terms: Sequence[Term]
+    offset: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    rows: Any  # a slice, or positions
+    mean: Matrix
+    offset: Floats
+    sides: dict[int, tuple[Floats, Floats | float]]  # dense columns and offset, for each extra that has a formula
+    layout: Layout
+    placements: list[Placement]
+
+
+class Design:
+    """The parameter vector is: mean coefficients, free entries of Λ, then each extra's coefficients.
+
+    All are internal: `basis`, `side_bases` and `whitening` lead back to the user's columns.
+    """
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        mean: Predictor,
+        sides: Mapping[int, Predictor],
+        blocks: Sequence[Block],
+        active: Floats,
+    ) -> None:
+        self.likelihood, self.size = likelihood, active.size
+        self.block_order, self.chain_length = elimination_order(blocks)
+        self.whitening = [_whitening(blocks[position]) for position in self.block_order]
+        self.blocks = [
+            replace(blocks[position], effects=transform.T @ blocks[position].effects)
+            for position, transform in zip(self.block_order, self.whitening, strict=True)
+        ]
+        width = sum(term.cells * max(1, len(term.values)) for term in mean.terms)
+        shard_rows = max(_SHARD_ROWS, width**2 // 2)
+        pieces: Sequence[Any] = (
+            split_rows(self.blocks, self.chain_length, shard_rows) if blocks else slices(self.size, 2 * shard_rows)
+        )
+        matrices, self.basis = condition(mean.terms, pieces, active)
+        conditioned = {extra: condition(side.terms, pieces, active, coded=False) for extra, side in sides.items()}
+        self.side_bases: dict[int, Basis] = {extra: basis for extra, (_, basis) in conditioned.items()}
+
+        def shard(number: int) -> Shard:
+            rows, matrix = pieces[number], matrices[number]
+            offset = np.zeros(matrix.height) if mean.offset is None else np.array(mean.offset[rows])
+            own_sides = {
+                extra: (conditioned[extra][0][number].dense, 0.0 if side.offset is None else side.offset[rows])
+                for extra, side in sides.items()
+            }
+            arrangement: Any = lay_out(self.blocks, self.chain_length, rows) if blocks else (None, [])
+            return Shard(rows, matrix, offset, own_sides, *arrangement)
+
+        self.shards = list(each(shard, range(len(pieces))))
+        self.slots = _spans(len(block.effects) for block in self.blocks)
+        self.slot_count = self.slots[-1].stop if blocks else 0
+        free = np.eye(self.slot_count, dtype=bool)
+        for block, span in zip(self.blocks, self.slots, strict=True):
+            free[span, span] |= np.tri(len(block.effects), dtype=bool) & block.correlated
+        self.root_entries = tuple(np.array(positions) for positions in np.nonzero(free))
+        extra_widths = [self.side_bases[extra].width if extra in sides else 1 for extra in likelihood.extras]
+        self.mean_span, self.root_span, *spans = _spans([self.basis.width, self.root_entries[0].size, *extra_widths])
+        self.extra_spans = dict(zip(likelihood.extras, spans, strict=True))
+        self.parameter_count = self.root_span.stop + sum(extra_widths)
+
+    @cached_property
+    def allows_quadrature(self) -> bool:
+        one_factor = self.chain_length == len(self.blocks) and len({block.levels for block in self.blocks}) == 1
+        return one_factor and self.slot_count <= MOST_EFFECTS
+
+    @cached_property
+    def root_diagonal(self) -> Integers:
+        """The positions of Λ's diagonal in the parameter vector."""
+        return self.root_span.start + np.flatnonzero(self.root_entries[0] == self.root_entries[1])
+
+    def root(self, x: Floats) -> Floats:
+        root = np.zeros((self.slot_count, self.slot_count))
+        root[self.root_entries] = x[self.root_span]
+        return root
+
+    def extras(self, x: Floats, shard: Shard, nudged: int = -1, nudge: float = 0.0) -> Floats:
+        """Dispersion, power and zero logit, as kernels read them. One extra's predictor may be nudged."""
+        extras = np.ones((3, shard.mean.height if shard.sides else 1))
+        for extra, span in self.extra_spans.items():
+            columns, offset = shard.sides.get(extra, (None, 0.0))
+            predictor = x[span.start] if columns is None else x[span] @ columns + offset
+            extras[extra] = from_predictor(extra, predictor + nudge if extra == nudged else predictor)
+        return extras
+
+    def all_extras(self, x: Floats) -> Floats:
+        if not self.side_bases:
+            return self.extras(x, self.shards[0])
+        return self.gather([self.extras(x, shard) for shard in self.shards])
+
+    def fixed_predictor(self, x: Floats) -> Floats:
+        return self.gather(each(lambda shard: shard.mean.times(x[self.mean_span], shard.offset), self.shards))
+
+    def split(self, values: Floats) -> list[Floats]:
+        """Each shard's part of an array whose last axis is the rows."""
+        return [np.ascontiguousarray(values[..., shard.rows]) for shard in self.shards]
+
+    def gather(self, parts: Iterable[Floats]) -> Floats:
+        """The inverse of `split`."""
+        whole = np.empty(0)
+        for part, shard in zip(parts, self.shards, strict=True):
+            if not whole.size:
+                whole = np.empty((*part.shape[:-1], self.size))
+            whole[..., shard.rows] = part
+        return whole
+
+    def block_effects(self, modes: Sequence[Floats]) -> list[Floats]:
+        """Each block's levels × effects, from each shard's vector of random effects."""
+        tables = [np.zeros((block.levels, len(block.effects))) for block in self.blocks]
+        for shard, vector in zip(self.shards, modes, strict=True):
+            for table, (levels, first, _) in zip(tables, shard.placements, strict=True):
+                table[levels] = vector[first : first + levels.size * table.shape[1]].reshape(levels.size, -1)
+        return tables
+
+
+def from_predictor(extra: int, predictor: Any) -> Any:
+    """An extra on its own scale, from its linear predictor."""
+    return np.exp(predictor) if extra == DISPERSION else 1 + special.expit(predictor) if extra == POWER else predictor
+
+
+def _spans(widths: Iterable[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise([0, *accumulate(widths)])]
+
+
+def _whitening(block: Block) -> Floats:
+    """T such that T′z has unit mean square, and is uncorrelated too where the covariance is free to absorb that."""
+    effects = block.effects
+    sizes = np.abs(effects).max(axis=1)
+    sizes[sizes == 0] = 1
+    scaled = effects / sizes[:, None]
+    if block.correlated and 1 < len(effects) <= effects.shape[1]:
+        triangle = np.linalg.qr(scaled.T, mode="r") / np.sqrt(effects.shape[1])
+        if np.abs(np.diag(triangle)).min() > 1e-11:
+            return np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None]) / sizes[:, None]
+    squares = np.einsum("si,si->s", scaled, scaled) / effects.shape[1]
+    return np.diag(1 / (sizes * np.sqrt(np.where(squares > 0, squares, 1))))

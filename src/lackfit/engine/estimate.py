@@ -1,0 +1,222 @@
+"""Finds a model's estimates and their covariance, and says whether they are an optimum."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from lackfit.arrays import Booleans, Floats
+from lackfit.engine.design import Design
+from lackfit.engine.glm import Glm
+from lackfit.engine.hessian import Hessian, measure_hessian
+from lackfit.engine.mixed import Mixed
+from lackfit.engine.optimizer import Point, Search, minimize, positive_inverse
+from lackfit.engine.start import glm_start, random_units
+from lackfit.errors import LackfitError
+
+# A fit has converged when the squared distance to the optimum, in standard errors, is below this.
+CONVERGED = 1e-4
+_NODE_LADDERS = {1: (7, 11, 17, 25, 37, 55, 81, 121), 2: (5, 9, 15, 23, 35), 3: (3, 5, 9, 15)}
+_REFINE_BEYOND, _SETTLED_WITHIN = 0.1, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    x: Floats
+    value: float  # the negative log-likelihood
+    covariance: Floats  # of x, from the observed information
+    stepping: Floats  # a safe inverse curvature for searches nearby
+    converged: bool
+    iterations: int
+    eta: Floats
+    modes: list[Floats]
+    units: Floats
+    vanished: Booleans  # the entries of Λ's diagonal that are zero
+    nodes: int = 1
+    restricted: bool = False
+    unsettled: float = 0.0  # standard errors by which the last added nodes still moved an estimate, if too many
+
+
+def objective_for(design: Design, data: Floats, estimate: Estimate) -> Glm:
+    """The objective that `estimate` minimizes, or the same for other data."""
+    if not design.blocks:
+        return Glm(design, design.split(data))
+    objective = Mixed(design, design.split(data), estimate.units, nodes=estimate.nodes, restricted=estimate.restricted)
+    objective.modes = estimate.modes
+    return objective
+
+
+@np.errstate(all="ignore")
+def estimate_model(
+    design: Design,
+    data: Floats,
+    nodes: int | Literal["auto"] = 1,
+    restricted: bool = False,
+    near: Estimate | None = None,
+) -> Estimate:
+    """`data` holds response, size and weight. `near`, an estimate for other data, only speeds the search."""
+    parts = design.split(data)
+    if not design.blocks:
+        return _estimate_glm(Glm(design, parts), data)
+    estimate = None if near is None else _estimate_near(design, parts, near)
+    if estimate is None or not estimate.converged:
+        estimate = _estimate_laplace(design, parts, data, restricted)
+    if nodes == 1 or design.likelihood.is_linear or not design.allows_quadrature:
+        return estimate
+    return _refine(design, parts, estimate) if nodes == "auto" else _with_nodes(design, parts, estimate, nodes)
+
+
+def _estimate_glm(objective: Glm, data: Floats) -> Estimate:
+    design = objective.design
+    search = minimize(objective, glm_start(objective, data), 1e-13 * design.size)
+    point = search.point
+    converged = search.decrement < CONVERGED
+    x, value = point.x, point.value
+    if converged and not design.likelihood.is_bounded and np.abs(search.step).max(initial=0) < 1e-3:
+        x, value = x + search.step, value - search.decrement / 2
+    covariance = positive_inverse(np.asarray(search.curvature))
+    none = np.zeros(0)
+    return Estimate(
+        x,
+        value,
+        covariance,
+        covariance,
+        converged,
+        search.iterations + 1,
+        design.fixed_predictor(x),
+        [],
+        none,
+        none > 0,
+    )
+
+
+def _estimate_laplace(design: Design, parts: list[Floats], data: Floats, restricted: bool) -> Estimate:
+    plain = Glm(design, parts)
+    fixed = minimize(plain, glm_start(plain, data), 2e-3 * design.size, most_iterations=12).point
+    units = random_units(plain, fixed)
+    objective = Mixed(design, parts, units, restricted=restricted)
+    x = fixed.x.copy()
+    for shrink in (1, 0.1, 1e-3):
+        x[design.root_diagonal] = shrink * units
+        start = objective.evaluate(x, True)
+        if math.isfinite(start.value):
+            return _settle(objective, minimize(objective, start, _first_tolerance(design), most_iterations=100))
+    raise LackfitError(
+        f"The random effects have no mode inside the range of the {design.likelihood.link.name} link. "
+        f"Try link={design.likelihood.family.scale!r}."
+    )
+
+
+def _first_tolerance(design: Design) -> float:
+    """Near enough to measure the Hessian, which then finishes the search."""
+    return min(max(2e-9 * design.size, 1e-7), 2e-4)
+
+
+def _estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estimate | None:
+    """From a start at a boundary, the search could not tell that it should leave."""
+    if near.vanished.any() or not near.converged or np.any(near.covariance.diagonal()[design.root_span.stop :] > 1):
+        return None
+    objective = Mixed(design, parts, near.units, restricted=near.restricted)
+    start = objective.evaluate(near.x)
+    search = minimize(objective, start, _first_tolerance(design), inverse=near.stepping, most_iterations=25)
+    if not search.decrement < CONVERGED:
+        return None
+    return _settle(objective, search._replace(curvature=positive_inverse(near.stepping)))
+
+
+def _settle(objective: Mixed, search: Search) -> Estimate:
+    """Measure the Hessian, leave a saddle if it shows one, and finish with Newton's steps."""
+    design, iterations, guide = objective.design, search.iterations, np.asarray(search.curvature)
+    for _ in range(6):
+        point, hessian = measure_hessian(objective, search.point, guide)
+        lower = _leave_saddle(objective, point, hessian)
+        distance = point.gradient @ hessian.stepping @ point.gradient
+        search = minimize(objective, lower or point, 1e-10, inverse=hessian.stepping, most_iterations=100)
+        iterations += search.iterations
+        settled = lower is None and distance < 10 * CONVERGED and point.value - search.point.value < 10 * CONVERGED
+        if settled or (lower is None and search.iterations == 0):
+            break
+    point, diagonal = search.point, design.root_diagonal
+    x = point.x.copy()
+    vanished = np.abs(x[diagonal]) < np.minimum(
+        5e-3 * np.sqrt(hessian.stepping.diagonal()[diagonal]), 0.01 * objective.units
+    )
+    if vanished.any():
+        x[design.root_span] *= np.abs(x[design.root_span]) > 1e-4 * objective.units[design.root_entries[0]]
+        x[diagonal[vanished]] = 0
+        point = objective.evaluate(x)
+    return Estimate(
+        point.x,
+        point.value,
+        hessian.covariance,
+        hessian.stepping,
+        settled and hessian.measured and search.decrement < CONVERGED,
+        iterations,
+        design.gather(state.eta for state in point.state),
+        [state.modes for state in point.state],
+        objective.units,
+        vanished,
+        objective.nodes,
+        objective.restricted,
+    )
+
+
+def _leave_saddle(objective: Mixed, point: Point, hessian: Hessian) -> Point | None:
+    if hessian.downhill is None:
+        return None
+    longest = np.min(objective.longest_steps(point.x) / np.abs(hessian.downhill))
+    for length in (1, -1, 0.2, -0.2, 0.04, -0.04):
+        trial = objective.evaluate(point.x + length * min(longest, 2) * hessian.downhill)
+        if trial.value < point.value - 10 * point.rounding:
+            return trial
+    return None
+
+
+def _quadrature(design: Design, parts: list[Floats], estimate: Estimate, nodes: int) -> Mixed:
+    objective = Mixed(design, parts, estimate.units, nodes=nodes)
+    objective.modes = estimate.modes
+    return objective
+
+
+def _search_with_nodes(objective: Mixed, estimate: Estimate, start: Point | None = None) -> Search:
+    start = start or objective.evaluate(estimate.x)
+    search = minimize(objective, start, _first_tolerance(objective.design), inverse=estimate.stepping)
+    return search._replace(
+        iterations=estimate.iterations + search.iterations, curvature=positive_inverse(estimate.stepping)
+    )
+
+
+def _with_nodes(design: Design, parts: list[Floats], laplace: Estimate, nodes: int) -> Estimate:
+    objective = _quadrature(design, parts, laplace, nodes)
+    return _settle(objective, _search_with_nodes(objective, laplace))
+
+
+def _refine(design: Design, parts: list[Floats], laplace: Estimate) -> Estimate:
+    """Add nodes while they would move an estimate: one gradient tells by how much, without a new search."""
+    if not laplace.converged:
+        return laplace
+    current, moved = laplace, 0.0
+    reached: tuple[Mixed, Search] | None = None
+    for nodes in _NODE_LADDERS[design.slot_count]:
+        objective = _quadrature(design, parts, current, nodes)
+        start = objective.evaluate(current.x)
+        moved = _largest_move(design, current.stepping, start.gradient)
+        if not math.isfinite(start.value) or moved <= (_SETTLED_WITHIN if reached else _REFINE_BEYOND):
+            moved = 0.0
+            break
+        reached = objective, _search_with_nodes(objective, current, start)
+        if moved > 1 and len(design.shards) == 1:  # Far from where the standard errors were measured.
+            current = _settle(*reached)
+        else:
+            current = replace(current, x=reached[1].point.x, modes=objective.modes, iterations=reached[1].iterations)
+    return laplace if reached is None else replace(_settle(*reached), unsettled=moved)
+
+
+def _largest_move(design: Design, inverse: Floats, gradient: Floats) -> float:
+    """Newton's step in standard errors, for the user's own coefficients and every other parameter."""
+    basis, span = design.basis, design.mean_span
+    transform = np.eye(design.parameter_count)
+    transform[span, span] = basis.transform[~basis.aliased]
+    errors = np.sqrt(np.einsum("ij,ij->i", transform @ inverse, transform))
+    return float(np.max(np.abs(transform @ inverse @ gradient) / errors))

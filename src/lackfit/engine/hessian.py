@@ -1,0 +1,89 @@
+"""A mixed model's Hessian, by differences of the exact gradient along directions in which it is near the identity."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lackfit.arrays import Floats
+from lackfit.engine.mixed import Mixed
+from lackfit.engine.optimizer import Point
+
+_STEP = 1e-4  # in standard errors
+_FLAT = 1e-4  # curvature, where 1 is expected, that differences cannot tell from none
+_LONGEST_DIRECTION = 20.0  # on a log or logit scale
+
+
+class Hessian(NamedTuple):
+    covariance: Floats
+    stepping: Floats
+    downhill: Floats | None  # a direction of negative curvature
+    measured: bool
+
+
+def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Point, Hessian]:
+    """`guide` is a rough Hessian. The point is evaluated again, so that its modes are as exact as its neighbours'."""
+    design = objective.design
+    fixed, count = design.mean_span, design.parameter_count
+    # In a linear model the curvature in the fixed effects is known exactly.
+    known = fixed.stop if design.likelihood.is_linear else 0
+    again = objective.evaluate(point.x, design.likelihood.is_linear)
+    point = again if math.isfinite(again.value) else point
+    guide = guide if point.curvature is None else point.curvature
+    directions = _directions(objective, guide)
+    changes, measured = np.zeros((count, count)), True
+    for k in range(known, count):
+        for step in (_STEP, -_STEP):
+            neighbour = objective.evaluate(point.x + step * directions[k])
+            if math.isfinite(neighbour.value):
+                changes[k] = (neighbour.gradient - point.gradient) / step
+                break
+        else:
+            changes[k], measured = guide @ directions[k], False
+    hessian = changes @ directions.T
+    if known:
+        hessian[fixed] = hessian[:, fixed].T
+        hessian[fixed, fixed] = directions[fixed] @ guide @ directions[fixed].T
+    hessian = (hessian + hessian.T) / 2
+
+    values, vectors = np.linalg.eigh(hessian)
+    axes = vectors.T @ directions
+    stepping = axes.T / np.maximum(np.abs(values), _FLAT) @ axes
+    covariance = stepping if values[0] > _FLAT else directions.T @ _invert_with_flats(hessian, fixed.stop) @ directions
+    return point, Hessian(covariance, stepping, axes[0] if values[0] < -10 * _FLAT else None, measured)
+
+
+def _directions(objective: Mixed, guide: Floats) -> Floats:
+    design = objective.design
+    fixed, root = design.mean_span, design.root_span
+    floors = np.full(design.parameter_count, _LONGEST_DIRECTION**-2)
+    floors[root] /= objective.units[design.root_entries[0]] ** 2
+    if design.likelihood.link.scale == "identity":
+        floors[fixed] = 1e-300
+    scales = 1 / np.sqrt(np.abs(guide.diagonal()) + floors)
+    directions = np.diag(scales)
+    values, vectors = np.linalg.eigh(
+        (guide[fixed, fixed] + np.diag(floors[fixed])) * np.outer(scales[fixed], scales[fixed])
+    )
+    directions[fixed, fixed] = (vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))).T * scales[fixed]
+    return directions
+
+
+def _invert_with_flats(hessian: Floats, fixed_count: int) -> Floats:
+    """Other parameters that sit on a plateau or a boundary are held there, and get a huge variance of their own.
+
+    A flat direction among the fixed effects is not hidden: it gives them a huge variance.
+    """
+    fixed, other = slice(fixed_count), slice(fixed_count, None)
+    values, vectors = np.linalg.eigh(hessian[other, other])
+    curved = values > _FLAT
+    held = vectors[:, curved] / values[curved] @ vectors[:, curved].T
+    carried = held @ hessian[other, fixed]
+    own_values, own_vectors = np.linalg.eigh(hessian[fixed, fixed] - hessian[fixed, other] @ carried)
+    inverse = np.empty(hessian.shape)
+    inverse[fixed, fixed] = own_vectors / np.maximum(np.abs(own_values), 1e-7) @ own_vectors.T
+    inverse[other, fixed] = -carried @ inverse[fixed, fixed]
+    inverse[fixed, other] = inverse[other, fixed].T
+    flat = vectors[:, ~curved]
+    inverse[other, other] = held - inverse[other, fixed] @ carried.T + flat @ flat.T / _FLAT
+    return inverse

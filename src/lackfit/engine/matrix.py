@@ -1,0 +1,163 @@
+"""A model matrix that keeps wide factors as integer codes, so that more levels cost a row nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lackfit.arrays import Floats, Integers
+from lackfit.jit import kernel, summing_kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Columns are the rows of `dense`, followed by `coded_width` coded ones.
+
+    Each row of `cells` gives every observation one coded column, or `coded_width` for none. The entry is in the
+    same row of `values`, or is 1 where `values` has run out of rows.
+    """
+
+    dense: Floats
+    cells: Integers
+    values: Floats
+    coded_width: int
+
+    @property
+    def width(self) -> int:
+        return len(self.dense) + self.coded_width
+
+    @property
+    def height(self) -> int:
+        return self.dense.shape[1]
+
+    def times(self, coefficients: Floats, offset: Floats | None = None) -> Floats:
+        out = np.zeros(self.height) if offset is None else offset.copy()
+        _add_dense_product(self.dense, coefficients, out)
+        if self.coded_width:
+            _add_coded_product(self.cells, self.values, np.append(coefficients[len(self.dense) :], 0.0), out)
+        return out
+
+    def times_many(self, coefficients: Floats) -> Floats:
+        """A row of products for each row of coefficients."""
+        out = coefficients[:, : len(self.dense)] @ self.dense
+        if self.coded_width:
+            for row, coded in zip(out, coefficients[:, len(self.dense) :], strict=True):
+                _add_coded_product(self.cells, self.values, np.append(coded, 0.0), row)
+        return out
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        out = np.zeros(self.width + 1)
+        _dense_sums(self.dense, vector, out)
+        if self.coded_width:
+            _add_coded_sums(self.cells, self.values, vector, out[len(self.dense) :])
+        return out[:-1]
+
+    def gram(self, weights: Floats) -> Floats:
+        """X′WX."""
+        weighted = self.dense * weights
+        if not self.coded_width:
+            return weighted @ self.dense.T
+        first = len(self.dense)
+        out = np.zeros((self.width + 1, self.width + 1))
+        for row, column in zip(out, weighted, strict=False):
+            _add_coded_sums(self.cells, self.values, column, row[first:])
+        for slot, cells in enumerate(self.cells):
+            scaled = weights * self.values[slot] if slot < len(self.values) else weights
+            _add_grouped_coded_sums(self.cells, self.values, scaled, cells + np.uint32(first), first, out)
+        out[:first, :first] = weighted @ self.dense.T
+        out[first:, :first] = out[:first, first:].T
+        return out[:-1, :-1]
+
+    def grouped_sums(self, weights: Floats, groups: Integers, count: int) -> Floats:
+        """The weighted sum of the rows in each group, as groups × columns."""
+        out = np.zeros((count, self.width + 1))
+        _add_grouped_dense_sums(self.dense, weights, groups, out)
+        if self.coded_width:
+            _add_grouped_coded_sums(self.cells, self.values, weights, groups, len(self.dense), out)
+        return out[:, :-1]
+
+    def quadratic_forms(self, inner: Floats) -> Floats:
+        """x′Cx for each row x, and a symmetric C."""
+        first = len(self.dense)
+        out = np.einsum("ji,ji->i", inner[:first, :first] @ self.dense, self.dense)
+        padded = np.pad(inner, (0, 1))
+        entries = [self.values[slot] if slot < len(self.values) else 1.0 for slot in range(len(self.cells))]
+        for cells, entry in zip(self.cells + first, entries, strict=True):
+            out += 2 * entry * np.einsum("ij,ji->i", padded[cells, :first], self.dense)
+            for other_cells, other_entry in zip(self.cells + first, entries, strict=True):
+                out += entry * other_entry * padded[cells, other_cells]
+        return out
+
+    def select(self, columns: Integers) -> "Matrix":
+        """The given columns, which must be in increasing order."""
+        first = len(self.dense)
+        coded = columns[columns >= first] - first
+        renumbered = np.full(self.coded_width + 1, coded.size, np.uint32)
+        renumbered[coded] = np.arange(coded.size)
+        return Matrix(self.dense[columns[columns < first]], renumbered[self.cells], self.values, coded.size)
+
+    def with_dense(self, columns: Floats) -> "Matrix":
+        return Matrix(np.concatenate([self.dense, columns]), self.cells, self.values, self.coded_width)
+
+
+@kernel
+def _add_dense_product(dense: Floats, coefficients: Floats, out: Floats) -> None:
+    for j in range(dense.shape[0]):
+        coefficient = coefficients[j]
+        for i in range(out.size):
+            out[i] += coefficient * dense[j, i]
+
+
+@summing_kernel
+def _dense_sums(dense: Floats, vector: Floats, out: Floats) -> None:
+    for j in range(dense.shape[0]):
+        total = 0.0
+        for i in range(vector.size):
+            total += dense[j, i] * vector[i]
+        out[j] = total
+
+
+@kernel
+def _add_coded_product(cells: Integers, values: Floats, coefficients: Floats, out: Floats) -> None:
+    for slot in range(cells.shape[0]):
+        for i in range(out.size):
+            out[i] += coefficients[cells[slot, i]] * (values[slot, i] if slot < values.shape[0] else 1.0)
+
+
+@kernel
+def _add_coded_sums(cells: Integers, values: Floats, vector: Floats, out: Floats) -> None:
+    for slot in range(cells.shape[0]):
+        for i in range(vector.size):
+            out[cells[slot, i]] += vector[i] * (values[slot, i] if slot < values.shape[0] else 1.0)
+
+
+@kernel
+def _add_grouped_dense_sums(dense: Floats, weights: Floats, groups: Integers, out: Floats) -> None:
+    for i in range(weights.size):
+        group, weight = groups[i], weights[i]
+        for j in range(dense.shape[0]):
+            out[group, j] += weight * dense[j, i]
+
+
+@kernel
+def _add_grouped_coded_sums(
+    cells: Integers, values: Floats, weights: Floats, groups: Integers, first: int, out: Floats
+) -> None:
+    for slot in range(cells.shape[0]):
+        for i in range(weights.size):
+            out[groups[i], first + cells[slot, i]] += weights[i] * (values[slot, i] if slot < values.shape[0] else 1.0)
+
+
+def cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers) -> Floats:
+    """The given entries of left @ right.T."""
+    out = np.empty(left_rows.size)
+    _cross_sums(left, right, left_rows, right_rows, out)
+    return out
+
+
+@summing_kernel
+def _cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers, out: Floats) -> None:
+    for k in range(out.size):
+        s, t, total = left_rows[k], right_rows[k], 0.0
+        for i in range(left.shape[1]):
+            total += left[s, i] * right[t, i]
+        out[k] = total

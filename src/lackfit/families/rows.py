@@ -1,0 +1,240 @@
+"""The distribution of each row given its predictors. Every residual, check and plot is written against this."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from lackfit.arrays import Floats
+from lackfit.families.family import Family, Parameters
+from lackfit.families.kernels import Likelihood, likelihood_of
+from lackfit.families.links import get_link
+
+_UNDERFLOW = 1e-280
+_PER_ROW = ("eta", "size", "dispersion", "power", "zero_logit")
+
+
+class Tails(NamedTuple):
+    """Where a value lies in its distribution: log P(Y < y), log P(Y = y) and log P(Y > y)."""
+
+    below: Floats
+    at: Floats
+    above: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Each array has the shape of `eta`, or broadcasts to it."""
+
+    likelihood: Likelihood
+    eta: Floats
+    size: Floats
+    dispersion: Floats
+    power: Floats
+    zero_logit: Floats
+
+    @property
+    def family(self) -> Family:
+        return self.likelihood.family
+
+    def at(self, eta: Floats) -> "Rows":
+        return replace(self, eta=eta)
+
+    def take(self, rows: Any) -> "Rows":
+        def part(values: Floats) -> Floats:
+            return values.reshape(1) if values.size == 1 else np.broadcast_to(values, self.eta.shape)[rows]
+
+        return Rows(self.likelihood, self.eta[rows], *(part(getattr(self, name)) for name in _PER_ROW[1:]))
+
+    @cached_property
+    def _scaled(self) -> tuple[Floats, Floats | float]:
+        return self.likelihood.scaled_mean(self.eta)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        """The family's own parameters, before truncation and extra zeros."""
+        scaled = self._scaled[0]
+        with np.errstate(over="ignore"):
+            if self.family.scale == "logit":
+                mean, complement = 1 / (1 + np.exp(-scaled)), 1 / (1 + np.exp(scaled))
+            else:
+                mean, complement = np.exp(scaled) if self.family.scale == "log" else scaled, np.ones(1)
+        return Parameters(mean, complement, self.size, self.dispersion, self.power)
+
+    @property
+    def in_range(self) -> Floats:
+        return np.isfinite(self._scaled[0])
+
+    @cached_property
+    def _extra_zeros(self) -> Floats | float:
+        return special.expit(self.zero_logit) if self.likelihood.inflated else 0.0
+
+    @cached_property
+    def _kept(self) -> Floats | float:
+        """The factor by which truncation and extra zeros scale the probability of every value but zero."""
+        kept = special.expit(-self.zero_logit) if self.likelihood.inflated else 1.0
+        return kept / self._positive if self.family.truncated else kept
+
+    @cached_property
+    def _positive(self) -> Floats:
+        return np.maximum(self.family.tail(np.zeros(1), self.parameters, True), np.finfo(float).tiny)
+
+    @property
+    def _is_plain(self) -> bool:
+        return not (self.likelihood.inflated or self.family.truncated)
+
+    @cached_property
+    def mean_per_trial(self) -> Floats:
+        return self.parameters.mean if self._is_plain else self.parameters.mean * self._kept
+
+    @cached_property
+    def mean(self) -> Floats:
+        """In the response's units."""
+        return self.mean_per_trial * self.size if self.family.has_trials else self.mean_per_trial
+
+    @cached_property
+    def variance(self) -> Floats:
+        variance = self.family.variance(self.parameters)
+        if self._is_plain:
+            return variance
+        base_mean = self.mean / self._kept
+        return np.maximum(self._kept * (variance + (1 - self._kept) * base_mean**2), np.finfo(float).tiny)
+
+    @cached_property
+    def slope(self) -> Floats:
+        """The derivative of the mean, in the response's units, in the linear predictor."""
+        if self.family.truncated:
+            step = 1e-5 * (1 if self.likelihood.link.scale != "identity" else np.abs(self.eta))
+            return (self.at(self.eta + step).mean - self.at(self.eta - step).mean) / (2 * step)
+        if self.family.scale == "identity":
+            return self._kept * self._scaled[1] * np.ones_like(self.eta)
+        return self.mean * self._scaled[1] * self.parameters.complement
+
+    @cached_property
+    def information(self) -> Floats:
+        """The Fisher weight: (dE[y]/dη)² / Var y."""
+        return self.slope * self.gain
+
+    @cached_property
+    def gain(self) -> Floats:
+        """What turns a response residual into a score: (dE[y]/dη) / Var y."""
+        return np.divide(self.slope, self.variance, out=np.zeros(self.eta.shape), where=self.variance > 0)
+
+    def _kernel_arguments(self, y: Floats | float) -> tuple[Floats, Floats]:
+        data = np.ones((3, *self.eta.shape))
+        data[0], data[1] = y, self.size
+        others = (self.dispersion, self.power, self.zero_logit)
+        extras = np.empty((3, 1) if all(other.size == 1 for other in others) else data.shape)
+        for row, other in zip(extras, others, strict=True):
+            row[...] = other.reshape(()) if other.size == 1 else other
+        return data.reshape(3, -1), extras.reshape(3, -1)
+
+    def jets(self, y: Floats | float) -> Floats:
+        """The log density less its constant, and derivatives, as `kernels` lays them out."""
+        jets = self.likelihood.jets(*self._kernel_arguments(y), np.array(self.eta, float).ravel())
+        return jets.reshape(-1, *self.eta.shape)
+
+    def log_density(self, y: Floats | float) -> Floats:
+        return self.jets(y)[0] + self.likelihood.constants(*self._kernel_arguments(y))[0].reshape(self.eta.shape)
+
+    @cached_property
+    def zero_probability(self) -> Floats:
+        if self.family.has_zeros and not self.family.truncated:
+            return np.exp(self.jets(0.0)[0])
+        return np.zeros(self.eta.shape) + self._extra_zeros
+
+    def tails(self, y: Floats) -> Tails:
+        y = np.broadcast_to(y, self.eta.shape)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            at = np.full(y.shape, -np.inf)
+            if self.family.discrete:
+                at = self.log_density(y)
+            elif self.family.has_zeros or self.likelihood.inflated:
+                at = np.where(y == 0, np.log(self.zero_probability), at)
+            # The tail away from the mean is the one that can be small; the other is what is left.
+            upper = y > self.mean
+            far = np.full(y.shape, -np.inf)
+            lower = ~upper if self.family.support == "real" else ~upper & (y > 0)
+            for rows, side in ((upper, True), (lower, False)):
+                if rows.any():
+                    far[rows] = self.take(rows)._log_tail(y[rows], side)
+            near = np.log(np.maximum(1 - np.exp(far) - np.exp(at), 0))
+        return Tails(np.where(upper, near, far), at, np.where(upper, far, near))
+
+    def _log_tail(self, y: Floats, upper: bool) -> Floats:
+        """log P(Y > y), or log P(Y < y), for y off zero."""
+        tail = self.family.tail(y - 1 if self.family.discrete and not upper else y, self.parameters, upper)
+        if self.family.truncated and not upper:
+            tail = np.where(y > 1, np.maximum(tail - self.family.tail(np.zeros(1), self.parameters, False), 0), 0)
+        tail = tail * self._kept + (0 if upper else self._extra_zeros)
+        log_tail = np.log(tail)
+        if (lost := tail < _UNDERFLOW).any():
+            log_tail[lost] = self.take(lost)._far_log_tail(y[lost], 1 if upper else -1)
+        return log_tail
+
+    def _far_log_tail(self, y: Floats, direction: int) -> Floats:
+        """So far out that the tail underflows, the density falls geometrically."""
+        if not self.family.discrete:
+            step = 1e-7 * (np.abs(y - self.mean) if self.family.support == "real" else y)
+            step = step * (1 - y) if self.family.support == "unit" else step
+            here = self.log_density(y)
+            return here - np.log(np.abs(self.log_density(y - direction * step) - here) / step)
+        lowest, highest = int(self.family.truncated), self.size if self.family.has_trials else np.inf
+        first, second = (
+            np.where((lowest <= value) & (value <= highest), self.log_density(np.clip(value, lowest, highest)), -np.inf)
+            for value in (y + direction, y + 2 * direction)
+        )
+        return first - np.log(-np.expm1(np.minimum(np.nan_to_num(second - first, nan=-np.inf), -1e-300)))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        y = self.family.draw(rng, self.parameters)
+        if self.family.truncated and (zero := y == 0).any():
+            y[zero] = self.take(zero)._draw_positive(rng)
+        return np.where(rng.random(y.shape) < self._extra_zeros, 0.0, y) if self.likelihood.inflated else y
+
+    def _draw_positive(self, rng: np.random.Generator) -> Floats:
+        """By inverting the upper tail, since rejection never ends when the mean is tiny."""
+        wanted = (1 - rng.random(self.eta.shape)) * self._positive
+        low, high = np.zeros(self.eta.shape), np.full(self.eta.shape, np.inf)
+        while (rows := high - low > np.maximum(1, 1e-15 * low)).any():
+            probe = np.minimum(2 * low[rows] + 1, np.floor((low[rows] + high[rows]) / 2))
+            beyond = self.family.tail(probe, self.take(rows).parameters, True) >= wanted[rows]
+            low[rows], high[rows] = np.where(beyond, probe, low[rows]), np.where(beyond, high[rows], probe)
+        return high
+
+    def deviance(self, y: Floats) -> Floats:
+        """Twice the log-likelihood that each row could gain by moving its own mean."""
+        family = self.family
+        y = np.broadcast_to(y, self.eta.shape)
+        share = y / np.maximum(self.size, 1e-300) if family.has_trials else y
+        at_floor = (y == family.truncated) & (family.has_zeros or self.likelihood.inflated)
+        at_limit = at_floor | (share == 1 if family.has_trials else False)
+        fixed = (y == 0) & (self.likelihood.inflated and (family.truncated or not family.has_zeros))
+        natural = replace(self, likelihood=likelihood_of(family, get_link(family.scale), self.likelihood.inflated))
+        start = natural.likelihood.link.of_mean(np.where(at_limit | fixed, 0.5, share))
+        best = (
+            natural.at(start).jets(y)[0] if family.exponential else natural.at(start)._highest_jet(y, at_limit | fixed)
+        )
+        # At a limit of the support the mean can move until the value is certain, and every constant is 0.
+        certain = np.where(y == 0, 0.0, np.log(special.expit(-self.zero_logit))) if self.likelihood.inflated else 0.0
+        gain = np.where(fixed, 0, np.maximum(np.where(at_limit, certain, best) - self.jets(y)[0], 0))
+        return 2 * gain
+
+    def _highest_jet(self, y: Floats, skipped: Floats) -> Floats:
+        """Each row's greatest log density over its own predictor, by a damped Newton search."""
+        eta, jets = self.eta.copy(), self.jets(y)
+        reach, rows = np.ones(eta.shape), ~skipped
+        for _ in range(60):
+            step = np.clip(jets[1] / np.maximum(-jets[2], 1e-12), -reach, reach)
+            rows &= np.abs(step * jets[1]) > 1e-13
+            if not rows.any():
+                break
+            trial = self.at(eta + step).take(rows).jets(y[rows])
+            better = np.zeros(eta.shape, bool)
+            better[rows] = trial[0] >= jets[0][rows]
+            eta[better] += step[better]
+            jets[:, better] = trial[:, better[rows]]
+            reach = np.where(better, 2 * reach, np.abs(step) / 4)
+        return jets[0]

@@ -1,0 +1,332 @@
+"""A fitted model, with its results labelled."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from lackfit.arrays import Floats
+from lackfit.errors import LackfitError, unknown, warn
+from lackfit.families.family import Family
+from lackfit.frames import Factor, as_frame, as_values
+from lackfit.model import prediction
+from lackfit.model.clusters import cluster_table
+from lackfit.model.fitted import Fitted, whole_count
+from lackfit.model.grouping import group_rows
+from lackfit.model.notes import Note
+from lackfit.model.profile import Profile
+from lackfit.model.sample import Sample, aligned, spread, take
+from lackfit.model.saturated import against_saturated, null_rows
+from lackfit.model.solution import Solution, solve
+from lackfit.model.specification import SIDES, Arguments, Model, specify
+from lackfit.targets import Distribution, check_target
+from lackfit.targets.marginal import Marginal
+
+if TYPE_CHECKING:
+    from lackfit.model.summary import Summary
+
+_WARNED_OF = ("convergence", "separation", "aliased")
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str,
+    link: str | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    zero_inflation: str | None = None,
+    dispersion: str | None = None,
+    quadrature: Any = "auto",
+    reml: bool | None = None,
+) -> "Fit":
+    """Fit a generalized linear model or, if the formula has a random term, a mixed one.
+
+    `formula` is in R's and lme4's syntax, and `data` is a pandas, polars or pyarrow table or a dict of columns.
+    `weights` and `offset` are a column's name or an array; `zero_inflation` and `dispersion` are one-sided formulas.
+    `quadrature` is "auto", 1 for Laplace's approximation, or a number of nodes. REML is the default for Gaussian
+    mixed models.
+    """
+    arguments = Arguments(formula, family, link, weights, offset, zero_inflation, dispersion, quadrature, reml)
+    return announced(solve(specify(arguments, as_frame(data))))
+
+
+def announced(solution: Solution) -> "Fit":
+    """The fit, after a warning for each thing that makes some of its estimates unusable."""
+    for note in solution.notes:
+        if note.topic in _WARNED_OF:
+            warn(note.message)
+    return Fit(solution)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Fitted):
+    """A GLM or GLMM at its estimates. It never changes, and can be pickled."""
+
+    solution: Solution
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", NOT CONVERGED"
+        return f"<lackfit.Fit {self.formula}; {self.family.name}, {self.link} link, {self.nobs:,} rows{state}>"
+
+    @property
+    def model(self) -> Model:
+        return self.solution.model
+
+    @property
+    def sample(self) -> Sample:
+        return self.model.sample
+
+    @property
+    def family(self) -> Family:
+        return self.model.family
+
+    @property
+    def formula(self) -> str:
+        return self.model.arguments.formula
+
+    @property
+    def link(self) -> str:
+        return self.model.likelihood.link.name
+
+    @property
+    def has_random_effects(self) -> bool:
+        return bool(self.model.mean.random)
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.estimate.converged
+
+    @property
+    def iterations(self) -> int:
+        return self.solution.estimate.iterations
+
+    @property
+    def quadrature(self) -> int:
+        """The nodes that were used for each effect: 1 for Laplace's approximation, or where none is needed."""
+        return self.solution.estimate.nodes
+
+    @property
+    def reml(self) -> bool:
+        return self.solution.estimate.restricted
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """Non-convergence, separation, aliased columns, singularity or a poor approximation, each with advice."""
+        return self.solution.notes
+
+    @property
+    def singular(self) -> bool:
+        return any(note.topic == "singularity" for note in self.notes)
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([name for term in self.model.mean.terms for name in term.names], dtype=object)
+
+    @cached_property
+    def _without_estimate(self) -> Floats:
+        """0 for a coefficient that has an estimate; NaN for an aliased one; ±inf or NaN under separation."""
+        separation = self.solution.separation
+        return np.where(self.solution.design.basis.aliased, np.nan, 0.0 if separation is None else separation.limits)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        transform, gaps = self.solution.design.basis.transform, np.where(self._without_estimate == 0, 0, np.nan)
+        return transform @ self.solution.covariance @ transform.T + gaps + gaps[:, None]
+
+    @property
+    def coef(self) -> pd.Series:
+        """Fixed effects of the mean: NaN where aliased, and infinite under separation."""
+        return pd.Series(self.solution.coefficients + self._without_estimate, self._names, name="estimate")
+
+    @property
+    def se(self) -> pd.Series:
+        return pd.Series(np.sqrt(self._covariance.diagonal()), self._names, name="standard error")
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        return pd.DataFrame(self._covariance, self._names, self._names, copy=True)
+
+    @property
+    def side_coef(self) -> dict[str, pd.DataFrame]:
+        """Estimates and standard errors for zero_inflation (on the logit scale) and dispersion (on the log scale)."""
+        design, estimate, tables = self.solution.design, self.solution.estimate, {}
+        for name, columns in self.model.sides.items():
+            basis, span = design.side_bases[SIDES[name]], design.extra_spans[SIDES[name]]
+            variances = np.diag(basis.transform @ estimate.covariance[span, span] @ basis.transform.T)
+            table = {"estimate": basis.transform @ estimate.x[span], "se": np.sqrt(variances)}
+            # An estimate that ran off to a limit has no useful value or error.
+            ran_off = (table["se"] > 100 * np.abs(basis.transform).max(axis=1, initial=0)) & self.singular
+            table["estimate"][ran_off] = np.copysign(np.inf, table["estimate"][ran_off])
+            table["estimate"][basis.aliased] = table["se"][basis.aliased | ran_off] = np.nan
+            tables[name] = pd.DataFrame(table, [column for term in columns.terms for column in term.names])
+        return tables
+
+    @property
+    def family_parameters(self) -> dict[str, float]:
+        """Those in the family's variance formula, unless a dispersion formula makes one differ by row."""
+        family, rows = self.family, self.solution.conditional
+        values = {"phi": self.standardizing_scale} if family.quasi_for else {}
+        if family.dispersion is not None and "dispersion" not in self.model.sides:
+            values[family.dispersion.symbol] = float(rows.dispersion.flat[0])
+        return values | ({"power": float(rows.power.flat[0])} if family.has_power else {})
+
+    @property
+    def wald_df(self) -> float:
+        """The degrees of freedom of Wald tests: those of the residuals where a GLM estimates φ, else infinite."""
+        has_scale = self.family.free_scale or self.family.quasi_for
+        return self.df_resid if has_scale and self.solution.is_classical else math.inf
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Wald intervals for the fixed effects."""
+        if not 0 < level < 1:
+            raise LackfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        reach = special.stdtrit(self.wald_df, (1 + level) / 2) * self.se
+        return pd.DataFrame({"lower": self.coef - reach, "upper": self.coef + reach})
+
+    @property
+    def loglik(self) -> float:
+        """With every constant; the restricted one under REML; NaN for a quasi family."""
+        return math.nan if self.family.quasi_for else -self.solution.estimate.value
+
+    @property
+    def parameter_count(self) -> int:
+        return self.solution.design.parameter_count
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.parameter_count - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.nobs) * self.parameter_count - 2 * self.loglik
+
+    @cached_property
+    def deviance(self) -> float:
+        """The sum of the squared conditional deviance residuals."""
+        return float(self._deviance_shares(self.solution.conditional).sum())
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance with the offset and the intercept alone, and no random effects."""
+        return float(self._deviance_shares(null_rows(self.solution)).sum())
+
+    @property
+    def df_resid(self) -> int:
+        return self.solution.df_resid
+
+    @property
+    def random_cov(self) -> dict[str, pd.DataFrame]:
+        terms = zip(self.model.term_names, self.model.mean.random, self.solution.roots, strict=True)
+        return {name: pd.DataFrame(root @ root.T, term.names, term.names) for name, term, root in terms}
+
+    @property
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """Each cluster's conditional modes."""
+        tables = self.solution.term_effects() if self.has_random_effects else []
+        return {
+            name: pd.DataFrame(table, pd.Index(term.factor.levels, name=term.group, tupleize_cols=False), term.names)
+            for name, term, table in zip(self.model.term_names, self.model.mean.random, tables, strict=True)
+        }
+
+    def distribution(self, target: str = "conditional", seed: int = 0) -> Distribution:
+        if target == "conditional" or not self.has_random_effects:
+            return self.solution.conditional
+        return self.solution.marginal if target == "marginal" else self.solution.sampled(seed)
+
+    @property
+    def standardizing_scale(self) -> float:
+        return self.scale * self.solution.pearson_ratio
+
+    @property
+    def hat_values(self) -> Floats:
+        return self.solution.hat_values
+
+    def leverage(self) -> pd.Series:
+        """The hat matrix's diagonal; in a mixed model, that of the penalized fit on fixed and random effects."""
+        return self.sample.series(self.hat_values, "leverage")
+
+    def cooks_distance(self) -> pd.Series:
+        return self.sample.series(self.cooks_values(), "Cook's distance")
+
+    def predict(
+        self, data: Any = None, target: str = "conditional", scale: str = "mean", seed: int = 0, *, offset: Any = None
+    ) -> pd.Series:
+        """The mean per trial, or the linear predictor. An unseen cluster's effect is averaged over."""
+        check_target(target)
+        if scale not in ("mean", "link"):
+            raise unknown("scale", scale, ("mean", "link"))
+        name = f"predicted {'mean' if scale == 'mean' else 'linear predictor'} ({target})"
+        if data is None:
+            if offset is not None:
+                raise LackfitError("offset= goes with new data. Pass the data too.")
+            rows: Any = self.distribution(target, seed)
+            eta = rows.rows.eta if isinstance(rows, Marginal) else rows.eta
+            return self.sample.series(rows.mean_per_trial if scale == "mean" else eta, name)
+        frame = as_frame(data)
+        used, rows = prediction.new_rows(self.solution, frame, target, seed, offset)
+        values = prediction.mean_of(rows, frame, used) if scale == "mean" else rows.rows.eta
+        return pd.Series(spread(values, used, len(frame)), frame.index, name=name)
+
+    def simulate(self, count: int = 1, target: str = "marginal", seed: int = 0) -> pd.DataFrame:
+        """Rows × count new responses, in the response's units; by default with fresh random effects in each."""
+        check_target(target)
+        self.require_distribution("simulations")
+        draws = prediction.simulate(self.solution, whole_count(count, "count"), target, seed)
+        whole = draws if len(draws) == len(self.sample.frame) else self.sample.spread(draws)
+        return pd.DataFrame(whole, self.sample.frame.index, copy=False)
+
+    def refit(self, response: Any) -> "Fit":
+        """The same design with another response, in the units that `simulate` gives: successes for a binomial."""
+        sample, old = self.sample, self.sample.response
+        if getattr(response, "ndim", 1) == 2 and response.shape[1] == 1:
+            response = response.iloc[:, 0] if isinstance(response, pd.DataFrame) else response[:, 0]
+        is_short = sample.rows.size < len(sample.frame) and len(response) == sample.rows.size
+        given = as_values(response if is_short else aligned(sample.frame, response, "The response"), "The response")
+        values = given if is_short else take(given, sample.rows)
+        if isinstance(values, Factor):
+            events = values.levels if values.is_boolean else values.positions_in(old.levels)
+            if np.any(np.asarray(events) < 0):
+                raise LackfitError(
+                    f"The new response has labels that {old.label} lacks. Give numbers, or the same labels."
+                )
+            values = values.spread(events) * (old.size if old.tallied else 1)
+        model = self.model.with_response(self.model.reader().checked(values, old.size))
+        return announced(solve(model, near=self.solution.estimate))
+
+    def by_cluster(self, name: str | None = None) -> pd.DataFrame:
+        """A row for each cluster of a grouping factor, or of any column of the data."""
+        if name is None:
+            if len(self.sample.groups) != 1:
+                raise LackfitError(f"Name the grouping: by_cluster({next(iter(self.sample.groups), 'column')!r}).")
+            (name,) = self.sample.groups
+        return cluster_table(
+            self.solution, self.sample.factor_of(name, "cluster"), name if isinstance(name, str) else "cluster"
+        )
+
+    def grouped(self) -> "Fit":
+        """The same binomial or Poisson model with one row for each pattern of predictors, within clusters."""
+        return announced(solve(group_rows(self.model)))
+
+    def lr_stats(self) -> pd.Series:
+        """AIC, BIC and the test against the saturated model, with whether its p-value can be relied on."""
+        return against_saturated(self.solution, self.deviance, self.aic, self.bic)
+
+    def profile(self, name: str, values: Any = None) -> pd.Series:
+        """The profile log-likelihood of one parameter; by default over four standard errors on each side."""
+        profile = Profile(self.solution, name)
+        if values is None:
+            values = profile.centre + profile.error * np.linspace(-4, 4, 33)
+        values = np.atleast_1d(np.asarray(values, float))
+        return pd.Series(profile.at(values), pd.Index(values, name=name), name="profile log-likelihood")
+
+    def summary(self) -> "Summary":
+        """Text in a terminal, and HTML in a notebook."""
+        from lackfit.model.summary import summarize
+
+        return summarize(self)

@@ -1,0 +1,38 @@
+"""The distribution that a model gives each row under each target."""
+
+from typing import Protocol
+
+import numpy as np
+
+from lackfit.arrays import Floats
+from lackfit.errors import LackfitError, unknown
+from lackfit.families.rows import Tails
+
+TARGETS = ("conditional", "marginal", "sampled")
+_STREAMS = ("effects", "jitter", "ranks", "responses", "replicates")
+
+
+class Distribution(Protocol):
+    """What residuals, checks and plots may ask of any model, a value a row."""
+
+    @property
+    def mean(self) -> Floats: ...
+    @property
+    def variance(self) -> Floats: ...
+    @property
+    def zero_probability(self) -> Floats: ...
+    def tails(self, y: Floats) -> Tails: ...
+    def draw(self, rng: np.random.Generator) -> Floats: ...
+    def take(self, rows: slice | Floats) -> "Distribution": ...
+
+
+def check_target(target: str) -> None:
+    if target not in TARGETS:
+        raise unknown("target", target, TARGETS)
+
+
+def generator(seed: int, stream: str, *piece: int) -> np.random.Generator:
+    """Random numbers for one purpose and one piece of work, so that no result depends on who drew before."""
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise LackfitError(f"The seed must be a whole number of at least 0, not {seed!r}.")
+    return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(_STREAMS.index(stream), *piece)))

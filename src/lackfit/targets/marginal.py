@@ -1,0 +1,178 @@
+"""Each row's distribution integrated over its random effects: one integral over a normal shift of its predictor."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from lackfit.arrays import Floats
+from lackfit.errors import LackfitError
+from lackfit.families.kernels import likelihood_of
+from lackfit.families.rows import Rows, Tails
+from lackfit.threads import each, slices
+
+# Where the mean has a pole, the part of the random effects beyond it is left out only if it is rarer than this.
+_NEGLIGIBLE_BEYOND_POLE = 1e-6
+_TAIL_STEP = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """`rows` are at the fixed part of the predictor. Effects that leave the link's range are left out."""
+
+    rows: Rows
+    sd: Floats
+
+    def take(self, rows: Any) -> "Marginal":
+        return Marginal(self.rows.take(rows), self.sd[rows])
+
+    @property
+    def _is_normal(self) -> bool:
+        return self.rows.likelihood.is_linear
+
+    @property
+    def _is_lognormal(self) -> bool:
+        likelihood = self.rows.likelihood
+        return likelihood.link.name == "log" and not likelihood.is_bounded and not likelihood.family.truncated
+
+    @cached_property
+    def mean_per_trial(self) -> Floats:
+        if self._is_normal:
+            return self.rows.mean_per_trial
+        if self._is_lognormal:
+            return self.rows.mean_per_trial * np.exp(self.sd**2 / 2)
+        self._refuse_pole("mean")
+        return self._average(lambda rows, _: rows.mean_per_trial, growth=1)
+
+    @property
+    def mean(self) -> Floats:
+        return self.mean_per_trial * self.rows.size if self.rows.family.has_trials else self.mean_per_trial
+
+    @cached_property
+    def variance(self) -> Floats:
+        if self._is_normal:
+            return self.rows.variance + self.sd**2
+        mean = self.mean
+        return self._average(lambda rows, part: rows.variance + (rows.mean - mean[part]) ** 2, growth=3)
+
+    @cached_property
+    def zero_probability(self) -> Floats:
+        if not self.rows.family.has_zeros or self.rows.family.truncated:
+            return self.rows.zero_probability
+        return self._average(lambda rows, _: rows.zero_probability, growth=0, sharpness=2)
+
+    def _refuse_pole(self, what: str) -> None:
+        link = self.rows.likelihood.link.name
+        if link.startswith("inverse"):
+            with np.errstate(divide="ignore"):
+                beyond = float(special.ndtr(-np.min(np.abs(self.rows.eta) / self.sd)))
+            if beyond > _NEGLIGIBLE_BEYOND_POLE:
+                raise LackfitError(
+                    f"The marginal {what} does not exist: under the {link} link, {100 * beyond:.2g}% of clusters would "
+                    "lie beyond a linear predictor of 0, where the mean is infinite. Use target='conditional', "
+                    "or fit with link='log'."
+                )
+
+    def _average(self, quantity: Callable[[Rows, slice], Floats], growth: int, sharpness: float = 1) -> Floats:
+        """By the trapezoid rule, which converges geometrically here. The quantity grows at most as exp(growth·η)."""
+        likelihood = self.rows.likelihood
+        is_kinked = likelihood.is_bounded or likelihood.link.scale == "identity"
+        sharpness *= 2 if likelihood.link.name in ("cloglog", "cauchit") or likelihood.family.truncated else 1
+
+        def on_part(part: slice) -> Floats:
+            rows, sd = self.rows.take(part), self.sd[part]
+            widest = float(sd.max())
+            step = 0.05 if is_kinked else max(0.01, 0.8 / max(1, sharpness * widest))
+            low, high = -6.5, 6.5 + (growth * widest if likelihood.link.name == "log" else 0)
+            if likelihood.link.name.startswith("inverse"):
+                low, high, step = -4.5, 4.5, 0.25  # stops short of the pole
+            elif not is_kinked and likelihood.link.scale == "logit":
+                low, high = low - min(widest, 2), high + min(widest, 2)  # for the relative error of rare events
+            total, mass = np.zeros(sd.size), np.zeros(sd.size)
+            for z in step * np.arange(math.floor(low / step), math.ceil(high / step) + 1):
+                shifted, weight = rows.at(rows.eta + z * sd), math.exp(-z * z / 2)
+                with np.errstate(all="ignore"):
+                    value = weight * quantity(shifted, part)
+                total += np.where(shifted.in_range, value, 0) if is_kinked else value
+                mass += weight * shifted.in_range if is_kinked else weight
+            return total / mass
+
+        return np.concatenate([np.zeros(0), *each(on_part, slices(self.sd.size, 16_384) if self.sd.size else [])])
+
+    def tails(self, y: Floats) -> Tails:
+        if self._is_normal:
+            return replace(self.rows, dispersion=self.variance * self.rows.size).tails(y)
+        with np.errstate(all="ignore"):
+            return self._integrated_tails(y)
+
+    def _integrated_tails(self, y: Floats) -> Tails:
+        """A distribution function can step sharply along the effect, so nodes crowd round where y pins it down."""
+        centre, scale = self._posterior(y)
+        reach = np.arcsinh((7 + np.abs(centre)) / scale)
+        count = math.ceil(min(float(reach.max()), 16) / _TAIL_STEP)
+        sums = np.full((3, y.size), -np.inf)
+        for position in np.arange(-count, count + 1) / count:
+            z = centre + scale * np.sinh(position * reach)
+            shifted = self.rows.at(self.rows.eta + z * self.sd)
+            log_weight = np.log(np.cosh(position * reach)) - z**2 / 2
+            used = shifted.in_range & (log_weight > -(centre**2) / 2 - 30)
+            if used.any():
+                tails = np.nan_to_num(shifted.take(used).tails(y[used]), nan=-np.inf, neginf=-np.inf)
+                sums[:, used] = np.logaddexp(sums[:, used], tails + log_weight[used])
+        # The nodes resolve the smaller tail and the value itself; the larger tail is the rest.
+        below, at, above = sums + np.log(scale * reach / count / math.sqrt(2 * math.pi)) - self._log_mass_in_range()
+        rest = np.log(np.maximum(1 - np.exp(np.minimum(below, above)) - np.exp(at), 0))
+        return Tails(np.where(below <= above, below, rest), at, np.where(below <= above, rest, above))
+
+    def _log_mass_in_range(self) -> Floats | float:
+        likelihood = self.rows.likelihood
+        if not likelihood.is_bounded:
+            return 0.0
+        with np.errstate(divide="ignore"):
+            ends = likelihood.link.of_mean(np.array([0.0, 1.0 if likelihood.family.scale == "logit" else np.inf]))
+        if likelihood.family.scale == "identity" and likelihood.link.name == "inverse":
+            return 0.0
+        low, high = (special.ndtr((end - self.rows.eta) / self.sd) for end in np.sort(ends))
+        return np.log(high - low)
+
+    def _posterior(self, y: Floats) -> tuple[Floats, Floats]:
+        """The mode and width of the standardized effect, given the row's own response alone."""
+        likelihood = self.rows.likelihood
+        plain = replace(self.rows, likelihood=likelihood_of(likelihood.family, likelihood.link, False))
+        silent = (y == 0) & likelihood.inflated
+        y = np.where(silent, self.rows.parameters.mean if not likelihood.family.discrete else 1, y)
+        sd = np.where(silent, 0, self.sd)
+        z, reach = np.zeros(y.size), np.full(y.size, 2.0)
+        jets = plain.jets(y)[:3]
+        for _ in range(60):
+            bend = 1 + sd**2 * np.maximum(-jets[2], 0)
+            step = np.clip((sd * jets[1] - z) / bend, -reach, reach)
+            if not np.any(step**2 * bend > 1e-3):
+                break
+            trial = plain.at(plain.eta + (z + step) * sd).jets(y)[:3]
+            better = trial[0] - (z + step) ** 2 / 2 >= jets[0] - z**2 / 2
+            z, jets = np.where(better, z + step, z), np.where(better, trial, jets)
+            reach = np.where(better, 2 * reach, np.abs(step) / 4)
+        steepest = 1 if likelihood.link.scale == "identity" else 1 + self.sd**2
+        return z, 1 / np.sqrt(np.maximum(bend, steepest))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Each row with an effect of its own: right for every row alone, but without the rows' dependence."""
+        shifted = self.rows.at(self.rows.eta + self.sd * rng.standard_normal(self.sd.shape))
+        for _ in range(1_000):
+            if shifted.in_range.all():
+                return shifted.draw(rng)
+            fresh = self.rows.eta + self.sd * rng.standard_normal(self.sd.shape)
+            shifted = self.rows.at(np.where(shifted.in_range, shifted.eta, fresh))
+        raise out_of_range(self.rows)
+
+
+def out_of_range(rows: Rows) -> LackfitError:
+    return LackfitError(
+        f"Random effects of this size nearly always leave the range of the {rows.likelihood.link.name} link, so new "
+        f"clusters cannot be simulated. Use target='conditional', or fit with link={rows.family.scale!r}."
+    )

@@ -1,0 +1,87 @@
+"""One pool of threads for the whole package, which does not compete with BLAS's own."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or LACKFIT_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(os.environ.get("LACKFIT_THREADS") or cores))
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, since a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="lackfit")
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy's BLAS must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    # The limit is the whole process's: the first thread in sets it, and the last one out lifts it.
+    with _lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            if (limit := _blas_limits.pop()) is not None:
+                limit.restore_original_limits()
+
+
+@contextmanager
+def serial() -> Iterator[None]:
+    """Keep all work inside on the calling thread, because the cores are already busy with work like it."""
+    before, _local.serial = getattr(_local, "serial", False), True
+    try:
+        with _one_blas_thread():
+            yield
+    finally:
+        _local.serial = before
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map` on the pool. Results come in order, so sums over them do not depend on the number of threads."""
+    if len(items) < 2 or getattr(_local, "serial", False):
+        return map(work, items)
+    return _on_pool(work, items)
+
+
+def _on_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    import numpy as np
+
+    floating_point_errors = np.geterr()
+
+    def run(item: Item) -> Result:
+        _local.serial = True
+        with np.errstate(**floating_point_errors):
+            return work(item)
+
+    with _one_blas_thread():
+        yield from _pool(thread_count(), os.getpid()).map(run, items)
+
+
+def slices(count: int, size: int = 32_768) -> list[slice]:
+    """Even pieces of `range(count)`, each small enough to stay in the processor's cache."""
+    pieces = max(1, -(-count // size))
+    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
