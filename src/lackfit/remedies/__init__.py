@@ -1,0 +1,1 @@
+"""Models to try when a check fails."""

@@ -1,0 +1,61 @@
+"""A model's arguments as a Python call or a shell command, ready to paste."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lackfit.text import printable
+
+
+def python_call(arguments: Mapping[str, Any], data: str = "data") -> str:
+    """`lf.fit(...)`. An array appears as a variable named after its argument."""
+    keywords = [
+        f"{name}={name if np.ndim(value) else _literal(value)}"
+        for name, value in arguments.items()
+        if name != "formula" and value is not None
+    ]
+    return f"lf.fit({', '.join([_literal(arguments['formula']), data, *keywords])})"
+
+
+def shell_command(
+    arguments: Mapping[str, Any], source: Sequence[str] | None = None, subcommand: str = "check"
+) -> str | None:
+    """`source` is the DATA word and its file flags. None if an argument is an array, which no command can hold."""
+    if any(np.ndim(value) for value in arguments.values()):
+        return None
+    data, *words = source or ["DATA.csv"]
+    for name, value in arguments.items():
+        flag = name.replace("_", "-")
+        if name == "formula" or value is None:
+            continue
+        if name == "reml":
+            words.append("--reml" if value else "--no-reml")
+        else:
+            words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
+    positional = [data, arguments["formula"]]
+    if any(word.startswith("-") for word in positional):
+        words = [*words, "--", *positional]
+    else:
+        words = [*positional, *words]
+    return " ".join(map(_shell_word, ["lackfit", subcommand, *words]))
+
+
+def _literal(value: Any) -> str:
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return f'"{text[1:-1]}"' if text.startswith("'") and '"' not in text else text
+
+
+def _shell_word(word: str) -> str:
+    """Control characters are spelt out in $'...', so that printing the command cannot disturb a terminal."""
+    if printable(word) == word:
+        return shlex.quote(word)
+    spelt = (
+        character
+        if character.isprintable() and character not in "'\\"
+        else "".join(f"\\{byte:03o}" for byte in os.fsencode(character))
+        for character in word
+    )
+    return f"$'{''.join(spelt)}'"
