@@ -7,6 +7,7 @@ from lackfit.errors import LackfitError, LackfitWarning
 
 if TYPE_CHECKING:
     from lackfit import datasets as datasets
+    from lackfit.adapters.values import from_values as from_values
     from lackfit.model.fit import Fit as Fit
     from lackfit.model.fit import fit as fit
 
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `lackfit --help` does not wait for NumPy, pandas and numba.
 _HOMES = {
+    "from_values": "adapters.values",
     "Fit": "model.fit",
     "fit": "model.fit",
 }

@@ -1,0 +1,1 @@
+"""Models from elsewhere: predicted values, simulations, and the fits of other libraries."""
