@@ -1,0 +1,91 @@
+"""Correlation between residuals that are neighbours in time or in space."""
+
+import numpy as np
+
+from lackfit.arrays import Floats, Integers
+from lackfit.checks.batch import Batch
+from lackfit.checks.scores import mostly_upper, normal_scores
+from lackfit.checks.subject import NotApplicable, Subject
+from lackfit.checks.sums import as_codes, group_sums, row_dot
+from lackfit.checks.test import NEGLIGIBLE_SHARE, Description, Test, departure
+from lackfit.frames import Factor
+from lackfit.model.grouping import patterns
+
+_FEWEST_PAIRS = 5
+_NEAREST = 8
+
+
+class _Neighbours(Test):
+    """Moran's I over weighted pairs of cells. Rows at one time or place are summed into one cell."""
+
+    between: str
+    remedy: str
+    group: str | None = None
+
+    def __init__(self, cells: Integers, first: Integers, second: Integers, weights: Floats) -> None:
+        self.cells, self.first, self.second = as_codes(cells), first, second
+        self.weights, self.root_sizes = weights / weights.sum(), np.sqrt(np.bincount(cells))
+
+    def statistics(self, batch: Batch) -> Floats:
+        values = group_sums(self.cells, self.root_sizes.size, batch.pearson) / self.root_sizes
+        products = (values[:, self.first] * values[:, self.second]) @ self.weights
+        return (products * values.shape[1] / (row_dot(values, values) + 1e-300))[:, None]
+
+    def scores(self, table: Floats) -> Floats:
+        return mostly_upper(normal_scores(table[:, 0]))
+
+    def describe(self, subject: Subject, table: Floats) -> Description:
+        correlation = float(np.clip(departure(table)[0], -1, 1))
+        size = f"Residuals {self.between} have a correlation of {correlation:.3f}"
+        return Description(
+            correlation, size, abs(correlation) < NEGLIGIBLE_SHARE, self.remedy, where={"group": self.group}
+        )
+
+
+class Temporal(_Neighbours):
+    remedy = (
+        "Standard errors are unreliable. Add a smooth term or a random slope for time, a random intercept for each "
+        "period, or the previous response as a predictor."
+    )
+
+    def __init__(self, subject: Subject) -> None:
+        if subject.time is None:
+            raise NotApplicable("No time= was given.")
+        # Series are the declared clusters, or else the model's finest ones that span several times.
+        groups = sorted(subject.sample.groups.items(), key=lambda item: -len(item[1].levels))
+        choices = groups if subject.cluster is None else [(subject.cluster_name, subject.cluster)]
+        for name, series in [*choices, (None, Factor(np.zeros(subject.size, np.int32), (0,)))]:
+            cells = patterns([series, subject.time], subject.size)
+            owners, times = np.empty(cells.max() + 1, int), np.empty(cells.max() + 1)
+            owners[cells], times[cells] = series.codes, subject.time
+            first = np.flatnonzero(owners[1:] == owners[:-1])
+            if first.size >= max(_FEWEST_PAIRS, times.size / 4):
+                gaps = times[first + 1] - times[first]
+                self.group, self.between = name, "at successive times" + (f" within {name}" if name else "")
+                # A pair counts for less as its gap grows beyond the usual one.
+                super().__init__(cells, first, first + 1, np.exp(-np.maximum(gaps / np.median(gaps) - 1, 0) / 2))
+                return
+        raise NotApplicable(f"There are fewer than {_FEWEST_PAIRS + 1} distinct times.")
+
+
+class Spatial(_Neighbours):
+    between = "at neighbouring places"
+    remedy = (
+        "Standard errors are unreliable. Add a missing spatial predictor, smooth terms in the coordinates, or a "
+        "random intercept for blocks of places."
+    )
+
+    def __init__(self, subject: Subject) -> None:
+        if subject.coords is None:
+            raise NotApplicable("No coords= were given.")
+        from scipy.spatial import KDTree
+
+        cells = patterns(subject.coords.T, subject.size)
+        places = np.empty((cells.max() + 1, subject.coords.shape[1]))
+        places[cells] = subject.coords
+        if len(places) <= _FEWEST_PAIRS:
+            raise NotApplicable(f"There are fewer than {_FEWEST_PAIRS + 1} distinct places.")
+        count = min(_NEAREST, len(places) // 3)
+        distances, nearest = (found[:, 1:] for found in KDTree(places).query(places, count + 1))
+        weights = np.exp(-distances / np.median(distances))
+        super().__init__(cells, np.repeat(np.arange(len(places)), count), nearest.ravel(), weights.ravel())

@@ -1,0 +1,29 @@
+"""Sums of rows by group, for several replicates at once."""
+
+import numpy as np
+
+from lackfit.arrays import Floats, Integers
+from lackfit.jit import kernel
+
+
+def group_sums(codes: Integers, count: int, values: Floats) -> Floats:
+    """Replicates × groups, from replicates × rows."""
+    out = np.zeros((len(values), count))
+    _add_by_group(codes, np.require(values, float, ["C", "W"]), out)
+    return out
+
+
+@kernel
+def _add_by_group(codes: Integers, values: Floats, out: Floats) -> None:
+    for replicate in range(values.shape[0]):
+        for i in range(codes.size):
+            out[replicate, codes[i]] += values[replicate, i]
+
+
+def as_codes(codes: Integers) -> Integers:
+    """The one type of code that the kernel is compiled for."""
+    return np.array(codes, np.uint32)
+
+
+def row_dot(left: Floats, right: Floats) -> Floats:
+    return np.einsum("bi,bi->b", left, right)
