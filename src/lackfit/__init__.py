@@ -7,7 +7,10 @@ from lackfit.errors import LackfitError, LackfitWarning
 
 if TYPE_CHECKING:
     from lackfit import datasets as datasets
+    from lackfit.adapters.adoption import adopt as adopt
+    from lackfit.adapters.simulations import from_simulations as from_simulations
     from lackfit.adapters.values import from_values as from_values
+    from lackfit.inference.comparison import compare as compare
     from lackfit.model.fit import Fit as Fit
     from lackfit.model.fit import fit as fit
 
@@ -15,8 +18,11 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `lackfit --help` does not wait for NumPy, pandas and numba.
 _HOMES = {
+    "adopt": "adapters.adoption",
+    "from_simulations": "adapters.simulations",
     "from_values": "adapters.values",
     "Fit": "model.fit",
+    "compare": "inference.comparison",
     "fit": "model.fit",
 }
 __all__ = ["LackfitError", "LackfitWarning", "datasets"]

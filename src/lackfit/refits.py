@@ -3,6 +3,7 @@
 import pickle
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BAR_AFTER_SECONDS = 1.0
+_kept: dict[str, Any] = {}  # in a worker, the last job that it was sent
 
 
 class Refits(Generic[Item, Result]):
@@ -48,16 +50,33 @@ class Refits(Generic[Item, Result]):
             self._sent = self._sent or self._dask.scatter([self.job], broadcast=True, hash=False)[0]
             futures = [self._dask.submit(_run, self._sent, single, pure=False) for single in singles]
         else:
-            # A plain executor cannot hold data for later tasks, so each worker gets one task, with the design.
-            self._sent = self._sent or _pickled(self.job)
-            workers = getattr(self.executor, "_max_workers", None) or thread_count()
-            parts = slices(len(items), max(1, -(-len(items) // workers)))
-            futures = [self.executor.submit(_run, self._sent, items[part]) for part in parts]
-        try:
+            yield from self._in_other_processes(items)
+            return
+        with _cancelled_after(futures):
             yield from (future.result() for future in futures)
-        finally:
-            for future in futures:
-                future.cancel()
+
+    def _in_other_processes(self, items: Sequence[Item]) -> Iterator[list[Result]]:
+        """A plain executor cannot address a worker. The first tasks carry the design, which each worker keeps; a later
+        task carries it only after landing on a worker without it."""
+        is_first, self._sent = self._sent is None, self._sent or (uuid.uuid4().hex, _pickled(self.job))
+        key, pickled = self._sent
+        workers = getattr(self.executor, "_max_workers", None) or thread_count()
+        parts = [items[part] for part in slices(len(items), max(1, -(-len(items) // workers)))]
+        futures = [self.executor.submit(_run_kept, key, pickled if is_first else None, part) for part in parts]
+        with _cancelled_after(futures):
+            for k, part in enumerate(parts):
+                if futures[k].result() is None:
+                    futures[k] = self.executor.submit(_run_kept, key, pickled, part)
+            yield from (future.result() for future in futures)
+
+
+@contextmanager
+def _cancelled_after(futures: Sequence[Any]) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 def _pickled(job: Any) -> bytes:
@@ -69,8 +88,17 @@ def _pickled(job: Any) -> bytes:
         ) from None
 
 
+def _run_kept(key: str, pickled: bytes | None, items: Sequence[Any]) -> list[Any] | None:
+    job = _kept.get(key)
+    if job is None:
+        if pickled is None:
+            return None
+        _kept.clear()
+        job = _kept[key] = pickle.loads(pickled)
+    return _run(job, items)
+
+
 def _run(job: Any, items: Sequence[Any]) -> list[Any]:
-    job = pickle.loads(job) if isinstance(job, bytes) else job
     with serial():
         return [job(item) for item in items]
 
@@ -78,7 +106,8 @@ def _run(job: Any, items: Sequence[Any]) -> list[Any]:
 @contextmanager
 def _progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, once the work has proved long."""
-    started, bars = time.monotonic(), []
+    started = time.monotonic()
+    bars: list[Any] = []
 
     def advance(done: int) -> None:
         if not bars and time.monotonic() - started > _BAR_AFTER_SECONDS and sys.stderr and sys.stderr.isatty():

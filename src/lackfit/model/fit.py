@@ -1,13 +1,13 @@
 """A fitted model, with its results labelled."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, unknown, warn
@@ -18,9 +18,10 @@ from lackfit.model.clusters import cluster_table
 from lackfit.model.fitted import Fitted, whole_count
 from lackfit.model.grouping import group_rows
 from lackfit.model.notes import Note
-from lackfit.model.profile import Profile
+from lackfit.model.profile import profile_of
 from lackfit.model.sample import Sample, aligned, spread, take
 from lackfit.model.saturated import against_saturated, null_rows
+from lackfit.model.shares import VarianceShares, variance_shares
 from lackfit.model.solution import Solution, solve
 from lackfit.model.specification import SIDES, Arguments, Model, specify
 from lackfit.targets import Distribution, check_target
@@ -182,12 +183,43 @@ class Fit(Fitted):
         has_scale = self.family.free_scale or self.family.quasi_for
         return self.df_resid if has_scale and self.solution.is_classical else math.inf
 
-    def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """Wald intervals for the fixed effects."""
-        if not 0 < level < 1:
-            raise LackfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        reach = special.stdtrit(self.wald_df, (1 + level) / 2) * self.se
-        return pd.DataFrame({"lower": self.coef - reach, "upper": self.coef + reach})
+    def confint(
+        self,
+        level: float = 0.95,
+        method: str = "wald",
+        *,
+        parameters: str | Sequence[str] = "fixed",
+        replicates: int = 999,
+        seed: int = 0,
+        executor: Any = None,
+    ) -> pd.DataFrame:
+        """Intervals by the method "wald", "profile" or "bootstrap".
+
+        `parameters` is "fixed", some names, or "all", which adds variance components and the family's parameters.
+        """
+        from lackfit.inference.intervals import intervals
+
+        return intervals(self, level, method, parameters, replicates, seed, executor)
+
+    @cached_property
+    def variance_shares(self) -> VarianceShares:
+        """The variances behind `icc` and R², or the reason why this model has none."""
+        return variance_shares(self.solution)
+
+    @property
+    def icc(self) -> float:
+        """The random effects' share of the variance that the fixed effects leave, on the link's scale."""
+        return self.variance_shares.icc
+
+    @property
+    def r2_marginal(self) -> float:
+        """The fixed effects' share of the variance, on the link's scale."""
+        return self.variance_shares.r2_marginal
+
+    @property
+    def r2_conditional(self) -> float:
+        """The share of fixed and random effects together."""
+        return self.variance_shares.r2_conditional
 
     @property
     def loglik(self) -> float:
@@ -299,15 +331,22 @@ class Fit(Fitted):
         model = self.model.with_response(self.model.reader().checked(values, old.size))
         return announced(solve(model, near=self.solution.estimate))
 
-    def by_cluster(self, name: str | None = None) -> pd.DataFrame:
-        """A row for each cluster of a grouping factor, or of any column of the data."""
+    def by_cluster(self, name: str | None = None, *, refit: bool = False, executor: Any = None) -> pd.DataFrame:
+        """A row for each cluster of a grouping factor, or of any column of the data.
+
+        `influence` is Cook's distance by one Newton step or, with `refit`, from a fit without the cluster.
+        """
         if name is None:
             if len(self.sample.groups) != 1:
                 raise LackfitError(f"Name the grouping: by_cluster({next(iter(self.sample.groups), 'column')!r}).")
             (name,) = self.sample.groups
-        return cluster_table(
-            self.solution, self.sample.factor_of(name, "cluster"), name if isinstance(name, str) else "cluster"
-        )
+        factor = self.sample.factor_of(name, "cluster")
+        table = cluster_table(self.solution, factor, name if isinstance(name, str) else "cluster")
+        if not refit:
+            return table
+        from lackfit.inference.influence import with_exact_influence
+
+        return with_exact_influence(self, factor, table, executor)
 
     def grouped(self) -> "Fit":
         """The same binomial or Poisson model with one row for each pattern of predictors, within clusters."""
@@ -318,11 +357,10 @@ class Fit(Fitted):
         return against_saturated(self.solution, self.deviance, self.aic, self.bic)
 
     def profile(self, name: str, values: Any = None) -> pd.Series:
-        """The profile log-likelihood of one parameter; by default over four standard errors on each side."""
-        profile = Profile(self.solution, name)
-        if values is None:
-            values = profile.centre + profile.error * np.linspace(-4, 4, 33)
-        values = np.atleast_1d(np.asarray(values, float))
+        """The profile log-likelihood of any parameter that `confint` names; by default over ±4 standard errors."""
+        self.require_distribution("likelihood to profile", weighted_too=False)
+        profile = profile_of(self.solution, name)
+        values = profile.grid() if values is None else np.atleast_1d(np.asarray(values, float))
         return pd.Series(profile.at(values), pd.Index(values, name=name), name="profile log-likelihood")
 
     def summary(self) -> "Summary":

@@ -1,7 +1,7 @@
 """A model at its estimates, in arrays: the layer between the engine and the labelled `Fit`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,18 @@ class Solution:
     @property
     def design(self) -> Design:
         return self.model.design
+
+    def with_method(self, nodes: int, *, reml: bool = False) -> "Solution":
+        """By this quadrature and likelihood, which refits of its model then keep. It is solved again only if need be."""
+        model = replace(self.model, arguments=replace(self.model.arguments, quadrature=nodes, reml=reml))
+        vars(model)["design"] = self.design
+        is_same = reml == self.estimate.restricted and (nodes == self.estimate.nodes or not self.is_approximate)
+        return Solution(model, self.estimate) if is_same else solve(model)
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether the likelihood is an integral without a closed form."""
+        return bool(self.design.blocks) and not self.model.likelihood.is_linear
 
     @cached_property
     def conditional(self) -> Rows:

@@ -117,6 +117,8 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
         yield (
             f"{'REML log' if fit.reml else 'Log'}-likelihood {fit.loglik:,.2f}; AIC {fit.aic:,.2f}; BIC {fit.bic:,.2f}"
         )
+    if fit.has_random_effects:
+        yield _shares(fit)
     yield from _single_trials(fit)
     yield from (note.message for note in fit.notes if note.topic != "convergence")
 
@@ -203,6 +205,16 @@ def _variance(fit: "Fit") -> str:
             "standard errors use"
         )
     return text
+
+
+def _shares(fit: "Fit") -> str:
+    shares = fit.variance_shares
+    if shares.reason:
+        return f"No intraclass correlation or R²: {shares.reason}."
+    return (
+        f"Intraclass correlation {shares.icc:.3f}; marginal R² {shares.r2_marginal:.3f}; "
+        f"conditional R² {shares.r2_conditional:.3f} ({shares.scale})"
+    )
 
 
 def _single_trials(fit: "Fit") -> Iterator[str]:

@@ -36,10 +36,8 @@ def shell_command(
         else:
             words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
     positional = [data, arguments["formula"]]
-    if any(word.startswith("-") for word in positional):
-        words = [*words, "--", *positional]
-    else:
-        words = [*positional, *words]
+    look_like_flags = any(word.startswith("-") for word in positional)
+    words = [*words, "--", *positional] if look_like_flags else [*positional, *words]
     return " ".join(map(_shell_word, ["lackfit", subcommand, *words]))
 
 

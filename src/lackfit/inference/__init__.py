@@ -1,0 +1,1 @@
+"""Intervals, comparisons of models, and shares of variance."""

@@ -1,0 +1,198 @@
+"""Fits the plausible remedies, and ranks those that help."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lackfit.checks.finding import Results
+from lackfit.errors import LackfitError
+from lackfit.families import get_family
+from lackfit.inference.bootstrap import FIT_ERRORS
+from lackfit.inference.footing import density_kind, on_one_footing, require_same_data
+from lackfit.model.fit import Fit
+from lackfit.model.solution import Solution, solve
+from lackfit.model.specification import Model
+from lackfit.refits import Refits
+from lackfit.remedies.calls import python_call, shell_command
+from lackfit.remedies.candidates import Candidates, Remedy
+from lackfit.text import printable
+
+_LEAST_GAIN = 2.0  # of AIC
+_LEAST_FURTHER_GAIN = 6.0  # A second change is the best of many, so chance alone gains it more.
+_MOST_SUGGESTIONS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    """A model to try: `lackfit.fit(data=data, **arguments)` fits it."""
+
+    fault: str  # the check that it answers
+    arguments: dict[str, Any]
+    delta_aic: float  # its AIC less the checked model's, on one footing; NaN where the two do not compare
+    description: str
+    call: str
+    command: str | None  # None if an argument is an array
+
+    def __str__(self) -> str:
+        change = "" if math.isnan(self.delta_aic) else f" AIC {self.delta_aic:+,.1f}."
+        return printable(f"{self.fault}: {self.description}{change} {self.call}")
+
+
+class Suggestions(tuple[Suggestion, ...]):
+    """Best first. Of the `tried` models, `failed` did not converge."""
+
+    tried: int = 0
+    failed: int = 0
+
+
+class _Outcome(NamedTuple):
+    remedy: Remedy
+    arguments: dict[str, Any]
+    aic: float  # NaN if the fit failed
+    delta_aic: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Fits one remedy; None if it does not apply to these data, or gives a model that is not usable."""
+
+    base: Solution
+
+    def __call__(self, remedy: Remedy) -> _Outcome | None:
+        try:
+            model = _respecify(self.base.model, remedy)
+        except LackfitError:
+            return None
+        if _aliased_count(model) > _aliased_count(self.base.model):
+            return None
+        failure = _Outcome(remedy, model.arguments.given(), math.nan, math.nan)
+        try:
+            solution = solve(replace(model, arguments=replace(model.arguments, reml=False)))
+            old, new = map(
+                Fit, on_one_footing([self.base, solution]) if self._compares(model) else [self.base, solution]
+            )
+        except FIT_ERRORS:
+            return failure
+        if not (solution.estimate.converged and new.converged):
+            return failure
+        if solution.separation is not None and self.base.separation is None:
+            return None
+        return failure._replace(
+            aic=new.aic, delta_aic=new.aic - old.aic if self._compares(model) and old.converged else math.nan
+        )
+
+    def _compares(self, model: Model) -> bool:
+        base = self.base
+        return (
+            base.estimate.converged
+            and not base.model.family.quasi_for
+            and density_kind(model) == density_kind(base.model)
+        )
+
+
+def _respecify(base: Model, remedy: Remedy) -> Model:
+    """REML and a number of nodes are kept where the new model allows them."""
+    try:
+        model = base.respecify(**remedy.changes)
+    except LackfitError:
+        if base.arguments.reml is None and isinstance(base.arguments.quadrature, str):
+            raise
+        model = base.respecify(**remedy.changes, reml=None, quadrature="auto")
+    require_same_data(base, model, "The remedy and the model")
+    return model
+
+
+def _aliased_count(model: Model) -> int:
+    return int(sum(np.sum(basis.aliased) for basis in (model.design.basis, *model.design.side_bases.values())))
+
+
+class _Search:
+    def __init__(self, fit: Fit, results: Results, executor: Any) -> None:
+        self.fit, self.results, self.executor = fit, results, executor
+        self.outcomes: list[_Outcome] = []
+        self._refits = self._refits_against(fit.solution)
+
+    def _refits_against(self, base: Solution) -> Refits[Remedy, _Outcome | None]:
+        # The user's own arguments stay, so that they reach the suggestions.
+        estimate = base.with_method(base.estimate.nodes).estimate
+        return Refits(_Trial(Solution(base.model, estimate)), self.executor)
+
+    def _try(self, remedies: Iterable[Remedy]) -> list[_Outcome]:
+        """Those that converged, best first; any that do not compare with the model come last."""
+        outcomes = [outcome for outcome in self._refits.map(list(remedies), "Trying remedies") if outcome]
+        self.outcomes += outcomes
+        fitted = (outcome for outcome in outcomes if not math.isnan(outcome.aic))
+        return sorted(fitted, key=lambda outcome: (np.nan_to_num(outcome.delta_aic, nan=np.inf), outcome.aic))
+
+    def run(self) -> list[_Outcome]:
+        candidates = Candidates(self.fit.model, self.results)
+        if not self.fit.converged:
+            return self._try(candidates.simplifications())
+        if self.fit.family.quasi_for:
+            return self._for_quasi(candidates)
+        return self._improvements(candidates)
+
+    def _improvements(self, candidates: Candidates) -> list[_Outcome]:
+        outcomes = self._try(candidates)
+        better = [outcome for outcome in outcomes if outcome.delta_aic < -_LEAST_GAIN]
+        # Such as counts under a Gaussian model: no AIC can speak for the natural family, but the checks can.
+        unranked = [outcome for outcome in outcomes if math.isnan(outcome.delta_aic) and candidates.shape_fault()]
+        return [*self._combined(candidates.model, better), *better, *unranked[:1]]
+
+    def _combined(self, base: Model, better: Sequence[_Outcome]) -> list[_Outcome]:
+        """The best remedy with a second one, where the model has two faults."""
+        if not better:
+            return []
+        first = better[0].remedy
+        ideas = {outcome.remedy.idea for outcome in better if outcome.remedy.fault != first.fault}
+        seconds = (remedy for remedy in Candidates(_respecify(base, first), self.results) if remedy.idea in ideas)
+        outcomes = self._try(
+            Remedy(
+                first.fault, f"{first.description} {second.description}", {**first.changes, **second.changes}, "both"
+            )
+            for second in seconds
+        )
+        return [outcome for outcome in outcomes[:1] if outcome.delta_aic < better[0].delta_aic - _LEAST_FURTHER_GAIN]
+
+    def _for_quasi(self, candidates: Candidates) -> list[_Outcome]:
+        """Remedies are ranked under the best family that has a likelihood, and none compares with the model."""
+        families = self._try(candidates.families())
+        # A family for amounts or proportions stands in only where the response is no count.
+        families = [each for each in families if get_family(each.arguments["family"]).discrete] or families
+        if not families:
+            return []
+        stand_in = solve(_respecify(self.fit.model, families[0].remedy))
+        self._refits = self._refits_against(stand_in)
+        mended = [
+            outcome._replace(
+                delta_aic=math.nan,
+                remedy=outcome.remedy._replace(
+                    description=f"{families[0].remedy.description} {outcome.remedy.description}"
+                ),
+            )
+            for outcome in self._improvements(Candidates(stand_in.model, self.results))
+        ]
+        return mended + (families if candidates.shape_fault() else [])
+
+
+def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | None = None) -> Suggestions:
+    """Models that fit better than the checked one, if it has a problem. `source` is as for `shell_command`."""
+    fit = results.model
+    problems = {name for name, finding in results.findings.items() if finding.status == "problem"}
+    # Separation leaves the fit as good as it can be, so no AIC chooses its remedy.
+    if not problems - {"separation"} or not isinstance(fit, Fit) or getattr(fit, "adopted", False):
+        return Suggestions()
+    search = _Search(fit, results, executor)
+    best_of_idea: dict[str, Suggestion] = {}
+    for remedy, arguments, _, delta_aic in search.run():
+        call, command = python_call(arguments), shell_command(arguments, source)
+        best_of_idea.setdefault(
+            remedy.idea, Suggestion(remedy.fault, arguments, delta_aic, remedy.description, call, command)
+        )
+    suggestions = Suggestions(list(best_of_idea.values())[:_MOST_SUGGESTIONS])
+    suggestions.tried = len(search.outcomes)
+    suggestions.failed = sum(math.isnan(outcome.aic) for outcome in search.outcomes)
+    return suggestions
