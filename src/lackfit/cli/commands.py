@@ -1,0 +1,113 @@
+"""The commands that fit a model. Each says whether it found the model sound."""
+
+import multiprocessing
+from argparse import Namespace
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import lackfit
+from lackfit.cli.console import compilation_notice, output, say
+from lackfit.cli.estimates import estimates, strict_json
+from lackfit.cli.options import MODEL_FLAGS
+from lackfit.cli.sources import read_data, source_words
+from lackfit.errors import LackfitError, unknown
+from lackfit.families import get_family
+from lackfit.files import check_target, write_table
+from lackfit.frames import series
+from lackfit.model.fit import Fit, fit
+from lackfit.model.fitted import KINDS
+from lackfit.targets import TARGETS
+from lackfit.text import counted
+from lackfit.threads import thread_count
+
+
+def run(options: Namespace) -> bool:
+    get_family(options.family)
+    with compilation_notice():
+        return {"fit": _fit, "residuals": _residuals, "check": _check}[options.command](options)
+
+
+def _fit(options: Namespace) -> bool:
+    model = _fitted(options)
+    text = strict_json(estimates(model)) if options.json else model.summary()
+    with output():
+        print(text)
+    return _is_usable(model)
+
+
+def _residuals(options: Namespace) -> bool:
+    target = None if options.output == "-" else options.output
+    check_target(target, options.data)
+    kinds, copied = _names(options.kinds), options.columns or []
+    if options.target not in TARGETS:
+        raise unknown("target", options.target, TARGETS)
+    for kind in set(kinds or ()) - set(KINDS):
+        raise unknown("kind of residual", kind, KINDS)
+    model = _fitted(options, labels=copied)
+    table = model.table(options.target, options.seed, kinds=kinds)
+    for name in reversed([name for name in dict.fromkeys(copied) if name not in model.sample.columns]):
+        table.insert(0, f"{name}_data" if name in table else name, series(model.sample.frame, name).array)
+    with output():
+        write_table(table, target, source=options.data)
+    if target is not None:
+        say(f"Wrote {counted(len(table), 'row')} to {target}.")
+    return _is_usable(model)
+
+
+def _check(options: Namespace) -> bool:
+    check_target(options.html, options.data, table=False)
+    columns = [name for name in (options.time, *(options.coords or ())) if name is not None]
+    with _executor(options.executor) as executor:
+        model = _fitted(options, columns, [] if options.cluster is None else [options.cluster])
+        given = {name: getattr(options, name) for name in ("cluster", "time", "coords", "seed")}
+        report = lackfit.check(model, checks=_names(options.checks), executor=executor, **given)
+        report = report.with_source(source_words(options))
+        suggests = not report.ok if options.suggestions is None else options.suggestions
+        if options.html is not None:
+            report.to_html(options.html, suggestions=suggests)
+            say(f"Wrote the report to {options.html}.")
+        text = strict_json(report.to_dict(suggestions=suggests)) if options.json else report.text(suggestions=suggests)
+    with output():
+        print(text)
+    return bool(report.ok) and _is_usable(model)
+
+
+def _fitted(options: Namespace, columns: Sequence[str] = (), labels: Sequence[str] = ()) -> Fit:
+    frame = read_data(options, list(columns), list(labels))
+    for name in (*columns, *labels):
+        series(frame, name)
+    model = fit(options.formula, frame, **{name: getattr(options, name) for name in MODEL_FLAGS})
+    sample, text = model.sample, f"Read {counted(len(frame), 'row')}"
+    if dropped := len(frame) - sample.rows.size:
+        causes = ", ".join(f"{count:,} in {name}" for name, count in sample.missing.items())
+        text += f"; left out {dropped:,} for missing values ({causes})"
+    say(f"{text}; used {model.nobs:,}.")
+    return model
+
+
+def _is_usable(model: Fit) -> bool:
+    return not any(note.topic in ("convergence", "separation") for note in model.notes)
+
+
+def _names(words: list[str] | None) -> list[str] | None:
+    """Names of ours, which hold no commas, and so may be listed with them."""
+    return None if words is None else " ".join(words).replace(",", " ").split()
+
+
+def _executor(where: str) -> AbstractContextManager[Any]:
+    if where == "threads":
+        return nullcontext()
+    if where == "processes":
+        return ProcessPoolExecutor(thread_count(), multiprocessing.get_context("spawn"))
+    if "://" not in where:
+        raise LackfitError(f"--executor is threads, processes or a Dask scheduler's tcp:// address, not {where!r}.")
+    try:
+        from distributed import Client
+
+        return Client(where)
+    except ImportError:
+        raise LackfitError("Refits on a Dask cluster need: pip install 'lackfit[dask]'") from None
+    except (OSError, ValueError) as error:
+        raise LackfitError(f"Cannot reach the Dask scheduler at {where}: {error}") from None

@@ -1,0 +1,45 @@
+"""A fit as plain data, for `lackfit fit --json`."""
+
+import json
+import math
+from typing import Any
+
+from lackfit import __version__
+from lackfit.frames import level_label
+from lackfit.model.fit import Fit
+
+_FIGURES = ("nobs", "loglik", "aic", "bic", "deviance", "null_deviance", "df_resid", "iterations", "quadrature", "reml")
+
+
+def estimates(fit: Fit) -> dict[str, Any]:
+    sample, levels = fit.sample, fit.sample.response.levels
+    return {
+        "converged": bool(fit.converged),
+        "formula": fit.formula,
+        "family": fit.family.name,
+        "link": fit.link,
+        "event": level_label(levels[1]) if len(levels) == 2 else None,
+        "coef": fit.coef.to_dict(),
+        "se": fit.se.to_dict(),
+        "random_cov": {name: table.to_dict() for name, table in fit.random_cov.items()},
+        "side_coef": {name: table.to_dict() for name, table in fit.side_coef.items()},
+        "family_parameters": fit.family_parameters,
+        **{name: getattr(fit, name) for name in _FIGURES},
+        "rows_read": len(sample.frame),
+        "missing": dict(sample.missing),
+        "notes": [note._asdict() for note in fit.notes],
+        "version": __version__,
+    }
+
+
+def strict_json(content: Any) -> str:
+    """JSON has no NaN or infinity, so they become null."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [finite(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(finite(content), indent=2, allow_nan=False)
