@@ -68,8 +68,7 @@ class RandomSlope(Test):
             name: (group_sums(*codes, scores), group_sums(*codes, weights) + 1e-300)
             for name, codes in self.codes.items()
         }
-        # Extra variance in single rows would imitate a slope, so each replicate is judged against its own.
-        dispersion = batch.score_square / ((weights * batch.unexplained).sum(axis=1) + 1e-300)
+        dispersion = _clear_dispersion(batch)
         found = np.zeros((3, len(self.slopes), len(scores)))
         for position, slope in enumerate(self.slopes):
             codes, (score_total, weight_total) = self.codes[slope.group], totals[slope.group]
@@ -106,3 +105,12 @@ class RandomSlope(Test):
             f"{number(math.sqrt(1 + inflation), 2)}.",
             {"predictor": slope.predictor, "group": slope.group},
         )
+
+
+def _clear_dispersion(batch: Batch) -> Floats:
+    """Extra variance in single rows would imitate a slope, so each replicate is judged against its own. The part
+    within chance is ignored, because a real slope adds about that much."""
+    weights = batch.information * batch.unexplained
+    total = weights.sum(axis=1) + 1e-300
+    surplus, chance = batch.score_square / total - 1, 1.5 * np.sqrt(2 * row_dot(weights, weights)) / total
+    return 1 + np.maximum(surplus - chance, 0)
