@@ -47,10 +47,14 @@ class Inputs:
             return [predictors]
         if isinstance(predictors, list | tuple | pd.Index) and all(isinstance(name, str) for name in predictors):
             return list(predictors)
-        table = as_table(predictors)
-        for name, values in table.items():
+        return self.add_table(as_table(predictors))
+
+    def add_table(self, table: pd.DataFrame) -> list[str]:
+        for name, values in table.iloc[:, :1].items():
             aligned(self.frame, values, f"The predictor {name}")
-            self.frame[name] = values.array
+        self.frame = pd.concat(
+            [self.frame.drop(columns=table.columns, errors="ignore"), table.set_axis(self.frame.index)], axis=1
+        )
         return list(table.columns)
 
     def _predictor(self, name: str) -> Floats | Factor:
@@ -117,11 +121,12 @@ def as_table(given: Any) -> pd.DataFrame:
 
 
 def complete_columns(table: pd.DataFrame, names: Any, rows: Any) -> dict[str, Floats | Factor]:
-    """Those of the columns that have a usable value in each of the rows, and vary."""
+    """Those of the columns that have a usable value in each of the rows, vary, and are not the rows' names."""
     found = {}
     for name in names:
         values = take(as_values(table[name], name), rows)
         numbers = values.spread(range(len(values.levels))) if isinstance(values, Factor) else values
-        if np.isfinite(numbers).all() and np.ptp(numbers) > 0:
+        is_identifier = isinstance(values, Factor) and len(values.levels) > max(numbers.size / 2, 10)
+        if np.isfinite(numbers).all() and np.ptp(numbers) > 0 and not is_identifier:
             found[name] = values
     return found
