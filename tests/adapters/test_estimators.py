@@ -70,6 +70,7 @@ def test_a_pipeline_keeps_the_raw_predictors(data):
     assert_allclose(fit.fitted(), model.predict(features))
     assert_allclose(fit.sample.predictors["x"], data["x"])
     assert_allclose(fit.coef, [model[-1].intercept_, *model[-1].coef_])
+    assert [term.variables for term in fit.model.mean.terms] == [(), ("x",), ("kind",), ("kind",)]
     assert fit.table().columns[:3].tolist() == ["count", "x", "kind"]
     assert fit.refit(data["wide"]).loglik == pytest.approx(lf.fit("wide ~ x + kind", data, family="poisson").loglik)
     with pytest.raises(lf.LackfitError, match="its own predict"):

@@ -24,7 +24,7 @@ class Simulations(Foreign):
     """`draws` is draws × the rows used. The family says only what values the response can take."""
 
     def __init__(self, sample: Sample, family: Family, draws: Floats) -> None:
-        super().__init__(sample, family, f"{len(draws):,} simulated responses, with no model behind them to refit")
+        super().__init__(sample, family, f"known only by {len(draws):,} simulated responses")
         self.draws = draws
         draws.flags.writeable = False
 

@@ -1,5 +1,6 @@
 """From another library's design matrices to a model of ours, on the user's own rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -113,7 +114,19 @@ def _with_raw_columns(model: Model, statement: Statement) -> Model:
     shown = [*model.response_columns, *predictors, *(name for name in sample.columns if name in frame.columns)]
     missing = {name: gaps for name in shown if name in frame.columns and (gaps := int(frame[name].isna().sum()))}
     sample = replace(sample, predictors=predictors, columns=tuple(dict.fromkeys(shown)), missing=missing)
-    return replace(model, sample=sample)
+
+    def made_from(label: str) -> tuple[str, ...]:
+        candidates = (name for name in predictors if name in label)
+        return tuple(name for name in candidates if re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", label))
+
+    # The dummies of one factor then count as one term in the check of collinearity.
+    terms = [
+        replace(term, variables=made_from(term.label) or term.variables)
+        if term.variables and term.label not in predictors
+        else term
+        for term in model.mean.terms
+    ]
+    return replace(model, sample=sample, mean=replace(model.mean, terms=tuple(terms)))
 
 
 class _Columns:

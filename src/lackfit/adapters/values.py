@@ -26,7 +26,7 @@ class Values(Foreign):
     """Predictions for each row, with the family that they are held against."""
 
     def __init__(self, sample: Sample, rows: Rows, estimated_dispersion: bool, quasi_scale: float | None) -> None:
-        super().__init__(sample, rows.family, "predicted means alone, with no model behind them to refit")
+        super().__init__(sample, rows.family, "known only by its predicted means")
         self._rows, self._quasi_scale, self.estimated_dispersion = rows, quasi_scale, estimated_dispersion
 
     def distribution(self, target: str = "conditional", seed: int = 0) -> Rows:
