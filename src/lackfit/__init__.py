@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from lackfit.inference.comparison import compare as compare
     from lackfit.model.fit import Fit as Fit
     from lackfit.model.fit import fit as fit
+    from lackfit.report import Report as Report
+    from lackfit.report import check as check
 
 __version__ = "0.1.0"
 
@@ -24,6 +26,8 @@ _HOMES = {
     "Fit": "model.fit",
     "compare": "inference.comparison",
     "fit": "model.fit",
+    "Report": "report",
+    "check": "report",
 }
 __all__ = ["LackfitError", "LackfitWarning", "datasets"]
 __all__ += _HOMES

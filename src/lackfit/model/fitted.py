@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from lackfit.families.rows import Rows
 from lackfit.model.sample import Sample
 from lackfit.targets import Distribution, check_target
 from lackfit.targets.ranks import quantile_residuals, simulated_residuals
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 KINDS = ("response", "pearson", "deviance", "working", "quantile", "simulated")
 EXTREME_DEVIANCE = 3
@@ -214,6 +217,29 @@ class Fitted(ABC):
             if not np.array_equal(pd.to_numeric(own[name], errors="coerce"), computed[name], equal_nan=True):
                 own[f"{name}_data"] = own.pop(name)
         return pd.DataFrame(own | computed, sample.frame.index)
+
+    def plot(
+        self,
+        kind: str = "fitted",
+        residual: str | None = None,
+        standardized: bool = False,
+        target: str | None = None,
+        scale: str = "mean",
+        ax: Any = None,
+        seed: int = 0,
+        *,
+        name: Any = None,
+    ) -> "Figure":
+        """A matplotlib figure, neither shown nor saved.
+
+        The kinds are fitted, qq, scale_location, leverage, predictor, cluster, binned, calibration, variance,
+        rootogram, random_effects and profile. Each picks the residual and target that suit the model, unless told.
+        `name` is the predictor, grouping, random effect or parameter; `scale="link"` plots against the linear predictor.
+        """
+        from lackfit.plots.kinds import plot
+        from lackfit.plots.view import View
+
+        return plot(kind, View(self, residual, standardized, target, scale, name, seed), ax)
 
     def _extreme_rows(self, deviance: Floats | None) -> Floats:
         """A free scale is divided out, since ±3 of the response's own units would mean nothing."""

@@ -1,0 +1,1 @@
+"""Diagnostic plots. Importing anything here loads matplotlib, but never pyplot."""

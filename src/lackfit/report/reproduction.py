@@ -1,0 +1,41 @@
+"""The Python and the command that make a report again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lackfit.checks import CHECKS
+from lackfit.checks.finding import Results
+from lackfit.model.fit import Fit
+from lackfit.remedies.calls import python_call, shell_command
+
+
+def _names(value: Any) -> list[str] | None:
+    """The names that an argument gives, or None if it holds the values themselves."""
+    names = [value] if isinstance(value, str) else value
+    return list(names) if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+
+
+def _arguments(results: Results) -> dict[str, Any]:
+    """Statistics of the user's own are functions, which no text can hold."""
+    own = [name for name in results.findings if name not in CHECKS]
+    return {**results.arguments, **({"statistics": None} if own else {})}
+
+
+def python_lines(results: Results) -> str:
+    """An argument that is not a name appears as a variable named after it."""
+    model = results.model
+    keywords = [
+        f"{name}={name if _names(value) is None else repr(value)}" for name, value in _arguments(results).items()
+    ]
+    fitting = [f"model = {python_call(model.model.arguments.given())}"] if isinstance(model, Fit) else []
+    checking = f"report = lf.check({', '.join(['model', *keywords, f'seed={results.seed}'])})"
+    return "\n".join(["import lackfit as lf", *fitting, checking])
+
+
+def command(results: Results, source: Sequence[str] | None) -> str | None:
+    """None unless the data came from the command, and every argument can be said as a flag."""
+    names = {flag: _names(value) for flag, value in _arguments(results).items()}
+    if not (source and isinstance(results.model, Fit)) or None in names.values():
+        return None
+    flags = [f"--{flag}={name}" for flag, given in names.items() for name in given or ()]
+    return shell_command(results.model.model.arguments.given(), [*source, *flags, f"--seed={results.seed}"])

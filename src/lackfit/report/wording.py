@@ -1,0 +1,115 @@
+"""What every view of a report says, apart from the findings' own messages."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from lackfit.checks.finding import SEVERITY, Finding, Results
+from lackfit.model.fit import Fit
+from lackfit.model.fitted import Fitted
+from lackfit.text import counted
+
+if TYPE_CHECKING:
+    from lackfit.remedies.suggestions import Suggestion
+
+STATUS_NAMES = {
+    "problem": "Problem",
+    "caution": "Caution",
+    "negligible": "Negligible",
+    "ok": "OK",
+    "not_applicable": "Not applicable",
+}
+EXPLORATORY = (
+    "A model chosen this way is exploratory: its p-values and intervals do not allow for the choice. Check it in "
+    "turn, and say in your report how you came to it."
+)
+
+# Why a fault matters, for someone who must decide whether to act on it.
+STAKES = {
+    "distribution": (
+        "Prediction intervals and the chances of extreme values are wrong. Coefficients usually survive if the "
+        "trend and dispersion checks pass."
+    ),
+    "dispersion": (
+        "With too much variance, standard errors are too small and effects look surer than they are. With too "
+        "little, real effects can be missed."
+    ),
+    "zeros": "The chance of a zero is wrong, and the coefficients may blur whether something occurs with how much.",
+    "outliers": "A few rows may be steering the estimates, or may be errors in the data.",
+    "trend": "Predictions are biased over part of the range, and the coefficients describe the wrong shape.",
+    "spread": "Some standard errors are too small and others too large, and so are prediction intervals.",
+    "random_slope": "The standard error of this effect is too small, so it can look significant when it is not.",
+    "random_normality": (
+        "Fixed effects are seldom much affected. Estimates for single clusters and predictions for new ones are."
+    ),
+    "clustering": "The rows hold less evidence than their number suggests, so standard errors are too small.",
+    "temporal": "Neighbours in time repeat each other's evidence, so standard errors are usually too small.",
+    "spatial": "Neighbours in space repeat each other's evidence, so standard errors are usually too small.",
+    "convergence": "No estimate, standard error or other check of this fit can be trusted.",
+    "separation": "The coefficients concerned, and their standard errors and p-values, mean nothing.",
+    "singularity": "Fixed effects are still valid; the data cannot estimate all of the random structure.",
+    "collinearity": "Predictions are unharmed, but the effects concerned cannot be told apart precisely.",
+    "influence": "Conclusions may rest on a few rows or clusters.",
+}
+
+
+class Verdict(NamedTuple):
+    status: str
+    headline: str
+    advice: str
+
+
+def worst_first(results: Results) -> list[Finding]:
+    """Estimates that are not usable come before any test, and then the checks keep their own order."""
+    return sorted(
+        results.findings.values(),
+        key=lambda found: (SEVERITY.index(found.status), found.status != "problem" or found.p_value is not None),
+    )
+
+
+def verdict(results: Results) -> Verdict:
+    findings = worst_first(results)
+    problems, cautions = ([each.check for each in findings if each.status == status] for status in SEVERITY[:2])
+    ran = sum(finding.status != "not_applicable" for finding in findings)
+    if problems:
+        advice = "Mend the model before you rely on its standard errors, p-values or predictions."
+        several = " One fault often sets off several checks, so change one thing and check again."
+        headline = f"{counted(len(problems), 'problem')} in {counted(ran, 'check')}: {', '.join(problems)}."
+        return Verdict("problem", headline, advice + several * (len(problems) > 1))
+    if not ran:
+        return Verdict("not_applicable", "No check applies, so there is no verdict.", "Each says why below.")
+    headline = f"No problem found in {counted(ran, 'check')}"
+    if cautions:
+        advice = "Right models often show a caution. Read it, and act only if it is plausible for your study."
+        return Verdict("caution", f"{headline}; {counted(len(cautions), 'caution')}: {', '.join(cautions)}.", advice)
+    return Verdict("ok", f"{headline}.", "That does not prove the model right: few rows can hide a fault.")
+
+
+def model_name(model: Fitted) -> str:
+    return model.formula if isinstance(model, Fit) else f"Predictions of {model.sample.response.label}"
+
+
+def model_facts(model: Fitted) -> str:
+    parts = [model.family.name + (f", {model.link} link" if isinstance(model, Fit) else ""), counted(model.nobs, "row")]
+    if isinstance(model, Fit):
+        parts[1:1] = [f"{name.replace('_', ' ')} {getattr(model.model.arguments, name)}" for name in model.model.sides]
+    if dropped := len(model.sample.frame) - model.sample.rows.size:
+        parts[-1] += f" ({dropped:,} left out)"
+    groups = (f"{counted(len(factor.levels), 'level')} of {name}" for name, factor in model.sample.groups.items())
+    return "; ".join([*parts, *groups])
+
+
+def aic_change(suggestion: "Suggestion") -> str:
+    change = suggestion.delta_aic
+    if math.isnan(change):
+        return "AIC not comparable"
+    return f"AIC {abs(change):,.1f} {'lower' if change < 0 else 'higher'}"
+
+
+def without_suggestions(results: Results, suggestions: Sequence["Suggestion"] | None, is_command: bool) -> str:
+    """What to say of a problem that comes with no model to try. `suggestions` is None if none were asked for."""
+    if not isinstance(results.model, Fit):
+        return "This model cannot be refitted here, so no remedy was tried. Follow the advice in the findings."
+    if suggestions is None:
+        return "" if is_command else "report.suggestions fits the likely remedies and ranks them."
+    return "No remedy that could be fitted does better. Follow the advice in the findings."
