@@ -215,3 +215,15 @@ def test_what_cannot_be_represented_is_refused_by_name(data):
     ]:
         with pytest.raises(lf.LackfitError, match=name):
             lf.adopt(result)
+
+
+def test_checks_take_a_result_and_notice_a_wrong_alpha(data):
+    def checked(alpha):
+        result = smf.glm("wide ~ x + kind", data, family=families.NegativeBinomial(alpha=alpha)).fit()
+        return lf.check(result, checks=["dispersion"])
+
+    assert checked(0.5).ok
+    assert checked(2.0)["dispersion"].status == "problem"
+    assert not checked(2.0).suggestions
+    report = lf.adopt(smf.poisson("wide ~ x + kind", data).fit(disp=0)).check(checks=["dispersion"])
+    assert lf.fit(data=data, **report.suggestions[0].arguments).family.name.startswith("nbinom")

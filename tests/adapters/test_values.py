@@ -137,3 +137,10 @@ def test_means_at_a_limit(family, observed):
 def test_refusals(observed, mean, options, message):
     with pytest.raises(lf.LackfitError, match=message):
         lf.from_values(observed, mean, **options)
+
+
+def test_the_check_finds_overdispersion_and_says_that_nothing_is_refitted():
+    data = responses()
+    report = lf.from_values(data["count"], np.exp(0.8 + 0.4 * data["x"]), family="poisson").check()
+    assert report["dispersion"].status == "problem"
+    assert "known only by its predicted means" in report.results.method

@@ -53,6 +53,8 @@ def test_flags_reach_the_fit_from_a_file(run, name, formula, flags, arguments):
 def test_help_names_every_argument_family_and_link(run):
     options = vars(parser().parse_args(["check", *ICU]))
     assert set(inspect.signature(lf.fit).parameters) <= set(options)
+    # Statistics of one's own are Python functions.
+    assert set(inspect.signature(lf.check).parameters) - set(options) == {"model", "statistics"}
     words = run("fit", "--help").out.replace(",", " ").split()
     assert {*FAMILIES, *LINKS} <= set(words)
 
@@ -83,6 +85,14 @@ def test_file_flags(run):
     content = strict(out)
     assert list(content["coef"]) == ["Intercept", "x", "factor(g)[T.1.10]", "factor(g)[T.None]"]
     assert (content["nobs"], content["missing"]) == (5, {"x": 2})
+
+
+def test_a_predictor_stays_numbers_when_it_is_also_a_label(run):
+    Path("doses.csv").write_text("y,dose\n1,1.1\n2,1.10\n4,2\n3,2\n7,3\n5,3\n")
+    for formula in ("y ~ dose", "y ~ .", "y ~ dose + (1 | dose)"):
+        out = run("residuals", "doses.csv", formula, "--family", "poisson", "--columns", "dose").out
+        fitted = pd.read_csv(io.StringIO(out))["fitted_conditional"]
+        np.testing.assert_allclose(fitted, lf.fit(formula, pd.read_csv("doses.csv"), family="poisson").fitted())
 
 
 @pytest.mark.parametrize("command", ["fit", "residuals"])

@@ -1,14 +1,25 @@
-"""What the models that cannot be refitted have in common."""
+"""What the models from elsewhere have in common."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lackfit.families.family import Family
 from lackfit.model.fitted import Fitted
 from lackfit.model.sample import Sample
 from lackfit.text import counted
 
+if TYPE_CHECKING:
+    from lackfit.report import Report
 
-class Foreign(Fitted):
+
+class Checkable:
+    def check(self, **options: Any) -> "Report":
+        """The report of `lackfit.check`, which takes the same options."""
+        from lackfit.report import check
+
+        return check(self, **options)
+
+
+class Foreign(Checkable, Fitted):
     """`description` says what the model is, and why its checks refit nothing."""
 
     def __init__(self, sample: Sample, family: Family, description: str) -> None:
@@ -24,9 +35,3 @@ class Foreign(Fitted):
     @property
     def family(self) -> Family:
         return self._family
-
-    def check(self, **options: Any) -> Any:
-        """The report of `lackfit.check`, which takes the same options."""
-        import lackfit
-
-        return lackfit.check(self, **options)

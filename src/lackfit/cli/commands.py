@@ -1,13 +1,13 @@
 """The commands that fit a model. Each says whether it found the model sound."""
 
 import multiprocessing
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import lackfit
 from lackfit.cli.console import compilation_notice, output, say
 from lackfit.cli.estimates import estimates, strict_json
 from lackfit.cli.options import MODEL_FLAGS
@@ -57,20 +57,28 @@ def _residuals(options: Namespace) -> bool:
 
 
 def _check(options: Namespace) -> bool:
+    from rich.console import Console
+
+    from lackfit.report import check
+
     check_target(options.html, options.data, table=False)
     columns = [name for name in (options.time, *(options.coords or ())) if name is not None]
     with _executor(options.executor) as executor:
         model = _fitted(options, columns, [] if options.cluster is None else [options.cluster])
         given = {name: getattr(options, name) for name in ("cluster", "time", "coords", "seed")}
-        report = lackfit.check(model, checks=_names(options.checks), executor=executor, **given)
-        report = report.with_source(source_words(options))
-        suggests = not report.ok if options.suggestions is None else options.suggestions
-        if options.html is not None:
-            report.to_html(options.html, suggestions=suggests)
-            say(f"Wrote the report to {options.html}.")
-        text = strict_json(report.to_dict(suggestions=suggests)) if options.json else report.text(suggestions=suggests)
+        report = check(model, checks=_names(options.checks), executor=executor, **given)
+    report = report.with_source(source_words(options))
+    suggests = not report.ok if options.suggestions is None else options.suggestions
+    if options.html is not None:
+        report.to_html(options.html, suggestions=suggests)
+        say(f"Wrote the report to {options.html}.")
+    # Asking for the suggestions fits them, and every later view then shows them.
+    text = strict_json(report.to_dict(suggestions=suggests)) if options.json else report.text(suggestions=suggests)
     with output():
-        print(text)
+        if sys.stdout.isatty() and not options.json:
+            Console(soft_wrap=True).print(report)
+        else:
+            print(text)
     return bool(report.ok) and _is_usable(model)
 
 

@@ -15,6 +15,8 @@ from lackfit.files import read_table
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lackfit.formula.syntax import Node
+
 
 def list_datasets(name: str | None) -> None:
     if name is None:
@@ -45,8 +47,10 @@ def read_data(options: Namespace, columns: list[str], labels: list[str]) -> pd.D
         return frame
     if name.isidentifier() and not os.path.exists(name):
         raise unknown("file or bundled data set", name, datasets.names())
-    needed, grouping, uses_dot = _model_columns(options)
-    table = read_table(name, needed=needed + columns, labels=grouping + labels, all_columns=uses_dot, **flags)
+    needed, numbers, uses_dot = _model_columns(options)
+    # A column is read as labels only if nothing can want it as numbers.
+    only_labels = [each for each in needed + ([] if uses_dot else labels) if each not in numbers + columns]
+    table = read_table(name, needed=needed + columns + labels, labels=only_labels, all_columns=uses_dot, **flags)
     for note in table.notes:
         say(note)
     return table.frame
@@ -57,18 +61,21 @@ def _file_options(options: Namespace) -> dict[str, Any]:
 
 
 def _model_columns(options: Namespace) -> tuple[list[str], list[str], bool]:
-    """The columns that the model reads, those of them that only name groups or levels, and whether it reads all."""
+    """The columns that the model names, those of them that it may use as numbers, and whether it reads all others."""
     from lackfit.formula import parse
     from lackfit.formula.functions import FACTOR_MAKERS
 
     sides = [parse(text, one_sided=True) for text in (options.zero_inflation, options.dispersion) if text is not None]
     formulas = [parse(options.formula), *sides]
-    needed = [name for formula in formulas for name in formula.variables]
-    needed += [name for name in (options.weights, options.offset) if name is not None]
-    labels = []
-    for formula in formulas:
-        nodes = [node for side in (formula.response, formula.right) if side for node in side.walk()]
-        parts = [part for node in nodes if node.is_call(*FACTOR_MAKERS) for part in node.parts]
-        parts += [part for bar in formula.expansion.bars for part in bar.group]
-        labels += [part.value for part in parts if part.kind == "name" and part.value in needed]
-    return needed, labels, any(formula.uses_dot for formula in formulas)
+    bars = [bar.source for formula in formulas for bar in formula.expansion.bars]
+
+    def not_labels(node: Node) -> list[str]:
+        parts = node.parts[:1] if node in bars else node.parts
+        parts = tuple(part for part in parts if not (part.kind == "name" and node.is_call(*FACTOR_MAKERS)))
+        return [node.value] if node.kind == "name" else [name for part in parts for name in not_labels(part)]
+
+    flagged = [name for name in (options.weights, options.offset) if name is not None]
+    needed = [name for formula in formulas for name in formula.variables] + flagged
+    roots = [side for formula in formulas for side in (formula.response, formula.right) if side]
+    numbers = [name for root in roots for name in not_labels(root)] + flagged
+    return needed, numbers, any(formula.uses_dot for formula in formulas)
