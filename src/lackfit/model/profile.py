@@ -1,7 +1,7 @@
 """The log-likelihood with one parameter held at a value and all others at their best."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -103,24 +103,26 @@ class Profile:
         # Starting between the estimate and the position keeps to the ridge that leads to the estimate.
         inside = (known for known in self._found if (known - position) * (known - self.centre) <= 0)
         near = self._found[min(inside, key=lambda known: abs(known - position))][1]
-        held, target = self._constraint(position)
-        for x in self._starts(near, held, target):
+        loglik, x = self._climb(position, near)
+        if not math.isnan(loglik):
+            self._found[position] = loglik, x
+        return loglik, x
+
+    def _climb(self, position: float, near: Floats) -> tuple[float, Floats]:
+        optima = self._optima(self._starts(near, position), self.held)
+        kept = (optimum for optimum in optima if abs(self.held @ optimum[1] - position) < 1e-6 * self.error)
+        return next(kept, (math.nan, near))
+
+    def _optima(self, starts: Iterable[Floats], held: Floats) -> Iterator[tuple[float, Floats]]:
+        for x in starts:
             start = self.objective.evaluate(x, True)
             if math.isfinite(start.value):
                 search = minimize(self.objective, start, 1e-10, held=held)
-                if abs(search.decrement) < CONVERGED and abs(held @ search.point.x - target) < 1e-6 * self.error:
-                    self._found[position] = self._accepted(position, -search.point.value, search.point.x, near)
-                    return self._found[position]
-        return math.nan, near
+                if abs(search.decrement) < CONVERGED:
+                    yield -search.point.value, search.point.x
 
-    def _constraint(self, position: float) -> tuple[Floats, float]:
-        return self.held, position
-
-    def _accepted(self, position: float, loglik: float, x: Floats, near: Floats) -> tuple[float, Floats]:
-        return loglik, x
-
-    def _starts(self, near: Floats, held: Floats, target: float) -> Iterator[Floats]:
-        design, x = self.solution.design, near.copy()
+    def _starts(self, near: Floats, position: float) -> Iterator[Floats]:
+        design, held, x = self.solution.design, self.held, near.copy()
         # The gradient vanishes with a variance, so a search that started at zero would stay there.
         diagonal, least = design.root_diagonal, 0.05 * self.estimate.units
         x[diagonal] = np.where(np.abs(x[diagonal]) < least, least, x[diagonal])
@@ -133,7 +135,7 @@ class Profile:
         flat = x.copy()
         flat[design.mean_span] = 0
         for start, direction in ((x, along_ridge), (x, held), (flat, held)):
-            yield start + direction * (target - held @ start) / (held @ direction)
+            yield start + direction * (position - held @ start) / (held @ direction)
 
 
 class _Coefficient(Profile):
@@ -186,23 +188,16 @@ class _Correlation(Profile):
 
     def __init__(self, solution: Solution, component: Component) -> None:
         self._given = solution, component
-        solution, (self._first, self._shared, self._own) = _aligned(solution, component)
-        super().__init__(solution, self._shared, math.inf)
-        x = self.estimate.x
-        self._shared, self._own = (
-            self._shared * (np.sign(self._first @ x) or 1),
-            self._own * (np.sign(self._own @ x) or 1),
-        )
-        self._first = self._first * (np.sign(self._first @ x) or 1)
-        self.centre, self.error = np.nan_to_num(self._correlation(x)).item(), 0.25
-        self._found = {self.centre: (-self.estimate.value, x)}
+        solution, mixtures = _aligned(solution, component)
+        self._loadings = np.array(mixtures)  # give a, b and c
+        super().__init__(solution, mixtures[1], math.inf)
+        self.centre, self.error = float(np.nan_to_num(self._correlation(self.estimate.x))), 0.25
+        self._found = {self.centre: (-self.estimate.value, self.estimate.x)}
 
+    @np.errstate(invalid="ignore")
     def _correlation(self, x: Floats) -> float:
-        return float(np.sign(self._first @ x) * (self._shared @ x) / np.hypot(self._shared @ x, self._own @ x))
-
-    def _constraint(self, position: float) -> tuple[Floats, float]:
-        held = math.sqrt(1 - position**2) * self._shared - position * self._own
-        return held / np.linalg.norm(held), 0.0
+        a, b, c = self._loadings @ x
+        return float(np.sign(a) * b / np.hypot(b, c))
 
     @cached_property
     def _floor(self) -> float:
@@ -211,10 +206,23 @@ class _Correlation(Profile):
         sds = (_Deviation(solution, replace(component, effects=(effect,))) for effect in component.effects)
         return float(np.fmax.reduce([sd.at(np.zeros(1))[0] for sd in sds]))
 
-    def _accepted(self, position: float, loglik: float, x: Floats, near: Floats) -> tuple[float, Floats]:
-        """The constraint also admits the opposite correlation, which the search reaches through an SD of zero."""
-        is_wanted = abs(self._correlation(x) - position) < 1e-4
-        return (loglik, x) if is_wanted and not loglik < self._floor else (self._floor, near)
+    def _climb(self, position: float, near: Floats) -> tuple[float, Floats]:
+        """The constraint also admits the opposite correlation, which a search reaches through an SD of zero. Then, or
+        at the floor, another peak may lie at other SDs."""
+        rest, (a, b, c) = math.sqrt(1 - position**2), self._loadings @ near
+        least = 0.1 * np.linalg.norm(self._loadings[[0, 2]], axis=1) * self.estimate.units.mean()
+        sds = np.maximum([abs(a), math.hypot(b, c)], least)
+        starts = (
+            near + np.linalg.lstsq(self._loadings, [first - a, second * position - b, second * rest - c])[0]
+            for first, second in sds * np.array([(1, 1), (3, 3), (1, 0.2), (0.2, 1)])
+        )
+        held = rest * self._loadings[1] - position * self._loadings[2]
+        optima = []
+        for loglik, x in self._optima(starts, held):
+            if abs(self._correlation(x) - position) < 1e-4 and not loglik < self._floor + 1e-6:
+                return loglik, x
+            optima.append(x)
+        return self._floor if optima else math.nan, near
 
 
 def _aligned(solution: Solution, component: Component) -> tuple[Solution, list[Floats]]:

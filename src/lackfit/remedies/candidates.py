@@ -135,13 +135,13 @@ class Candidates:
         if not (self.has_zeros and (model.family.has_zeros or model.likelihood.inflated)):
             return
         terms = " + ".join(map(self._term, self._predictors("zeros")))
-        sides = {} if model.likelihood.inflated else {"~ 1": "the same in all rows"}
+        sides = {} if model.likelihood.inflated else {"~ 1": "that is constant"}
         if (
             terms
             and (self.flagged("zeros") or model.likelihood.inflated)
             and model.arguments.zero_inflation in (None, "~ 1", "~1")
         ):
-            sides[f"~ {terms}"] = f"depending on {terms}"
+            sides[f"~ {terms}"] = f"that depends on {terms}"
         for side, how in sides.items():
             yield Remedy("zeros", f"Allow extra zeros, with a share {how}.", {"zero_inflation": side}, "inflation")
             if model.family.name in _HURDLES and self.flagged("zeros"):

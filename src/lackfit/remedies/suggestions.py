@@ -22,6 +22,7 @@ from lackfit.text import printable
 
 _LEAST_GAIN = 2.0  # of AIC
 _LEAST_FURTHER_GAIN = 6.0  # A second change is the best of many, so chance alone gains it more.
+_MOST_LEADERS = 3
 _MOST_SUGGESTIONS = 6
 
 
@@ -70,7 +71,9 @@ class _Trial:
             return None
         failure = _Outcome(remedy, model.arguments.given(), math.nan, math.nan)
         try:
-            solution = solve(replace(model, arguments=replace(model.arguments, reml=False)))
+            solution = solve(
+                replace(model, arguments=replace(model.arguments, reml=False)) if model.restricted else model
+            )
             old, new = map(
                 Fit, on_one_footing([self.base, solution]) if self._compares(model) else [self.base, solution]
             )
@@ -109,6 +112,26 @@ def _aliased_count(model: Model) -> int:
     return int(sum(np.sum(basis.aliased) for basis in (model.design.basis, *model.design.side_bases.values())))
 
 
+def _for_counts(outcomes: Iterable[_Outcome]) -> list[_Outcome]:
+    return [outcome for outcome in outcomes if get_family(outcome.arguments["family"]).discrete]
+
+
+def _best_of_each_idea(outcomes: Iterable[_Outcome]) -> Iterable[_Outcome]:
+    best: dict[str, _Outcome] = {}
+    for outcome in outcomes:
+        best.setdefault(outcome.remedy.idea, outcome)
+    return best.values()
+
+
+def _earns_its_place(outcome: _Outcome, outcomes: Iterable[_Outcome]) -> bool:
+    """It improves the model, and clearly so on any remedy that makes only some of its changes."""
+    changes = outcome.remedy.changes.items()
+    return outcome.delta_aic < -_LEAST_GAIN and not any(
+        other.remedy.changes.items() < changes and other.delta_aic - _LEAST_FURTHER_GAIN < outcome.delta_aic
+        for other in outcomes
+    )
+
+
 class _Search:
     def __init__(self, fit: Fit, results: Results, executor: Any) -> None:
         self.fit, self.results, self.executor = fit, results, executor
@@ -137,31 +160,40 @@ class _Search:
 
     def _improvements(self, candidates: Candidates) -> list[_Outcome]:
         outcomes = self._try(candidates)
-        better = [outcome for outcome in outcomes if outcome.delta_aic < -_LEAST_GAIN]
-        # Such as counts under a Gaussian model: no AIC can speak for the natural family, but the checks can.
-        unranked = [outcome for outcome in outcomes if math.isnan(outcome.delta_aic) and candidates.shape_fault()]
-        return [*self._combined(candidates.model, better), *better, *unranked[:1]]
+        better = [outcome for outcome in outcomes if _earns_its_place(outcome, outcomes)]
+        ranked = [*self._combined(candidates.model, better), *better]
+        others = [outcome for outcome in outcomes if math.isnan(outcome.delta_aic) and candidates.shape_fault()]
+        # A family for counts has no AIC to set against a Gaussian model's. But a density at whole numbers is near the
+        # probability of rounding to them, which is enough to place it first or last.
+        if counts := _for_counts(others):
+            best_aic = ranked[0].aic if ranked else math.inf
+            is_first = counts[0].aic < best_aic or counts[0].arguments["family"] == "binomial"
+            return [counts[0], *ranked] if is_first else [*ranked, counts[0]]
+        return ranked + others[:1]
 
     def _combined(self, base: Model, better: Sequence[_Outcome]) -> list[_Outcome]:
-        """The best remedy with a second one, where the model has two faults."""
-        if not better:
-            return []
-        first = better[0].remedy
-        ideas = {outcome.remedy.idea for outcome in better if outcome.remedy.fault != first.fault}
-        seconds = (remedy for remedy in Candidates(_respecify(base, first), self.results) if remedy.idea in ideas)
-        outcomes = self._try(
-            Remedy(
-                first.fault, f"{first.description} {second.description}", {**first.changes, **second.changes}, "both"
-            )
-            for second in seconds
-        )
-        return [outcome for outcome in outcomes[:1] if outcome.delta_aic < better[0].delta_aic - _LEAST_FURTHER_GAIN]
+        """The best pair of remedies, where the model has two faults."""
+        leaders = list(_best_of_each_idea(better))[:_MOST_LEADERS]
+        pairs = []
+        for first in (leader.remedy for leader in leaders):
+            ideas = {outcome.remedy.idea for outcome in better if outcome.remedy.fault != first.fault}
+            pairs += [
+                Remedy(
+                    first.fault,
+                    f"{first.description} {second.description}",
+                    {**first.changes, **second.changes},
+                    "both",
+                )
+                for second in Candidates(_respecify(base, first), self.results)
+                if second.idea in ideas
+            ]
+        return [pair for pair in self._try(pairs)[:1] if pair.delta_aic < better[0].delta_aic - _LEAST_FURTHER_GAIN]
 
     def _for_quasi(self, candidates: Candidates) -> list[_Outcome]:
         """Remedies are ranked under the best family that has a likelihood, and none compares with the model."""
         families = self._try(candidates.families())
         # A family for amounts or proportions stands in only where the response is no count.
-        families = [each for each in families if get_family(each.arguments["family"]).discrete] or families
+        families = _for_counts(families) or families
         if not families:
             return []
         stand_in = solve(_respecify(self.fit.model, families[0].remedy))
@@ -186,13 +218,17 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
     if not problems - {"separation"} or not isinstance(fit, Fit) or getattr(fit, "adopted", False):
         return Suggestions()
     search = _Search(fit, results, executor)
-    best_of_idea: dict[str, Suggestion] = {}
-    for remedy, arguments, _, delta_aic in search.run():
-        call, command = python_call(arguments), shell_command(arguments, source)
-        best_of_idea.setdefault(
-            remedy.idea, Suggestion(remedy.fault, arguments, delta_aic, remedy.description, call, command)
+    suggestions = Suggestions(
+        Suggestion(
+            remedy.fault,
+            arguments,
+            delta_aic,
+            remedy.description,
+            python_call(arguments),
+            shell_command(arguments, source),
         )
-    suggestions = Suggestions(list(best_of_idea.values())[:_MOST_SUGGESTIONS])
+        for remedy, arguments, _, delta_aic in list(_best_of_each_idea(search.run()))[:_MOST_SUGGESTIONS]
+    )
     suggestions.tried = len(search.outcomes)
     suggestions.failed = sum(math.isnan(outcome.aic) for outcome in search.outcomes)
     return suggestions
