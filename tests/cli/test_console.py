@@ -44,6 +44,17 @@ def test_an_interruption_leaves_no_traceback(run, monkeypatch):
     assert run("fit", "icu", "died ~ age", "--family", "binomial") == (130, "", "Interrupted.\n")
 
 
+def test_an_interruption_inside_a_callback_from_c_stops_the_command():
+    code = """
+import ctypes, signal
+from lackfit.cli.console import compilation_notice
+with compilation_notice():
+    ctypes.CFUNCTYPE(None)(lambda: signal.default_int_handler(signal.SIGINT, None))()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "Interrupted.\n")
+
+
 def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     double = numba.njit(lambda x: 2 * x)
     with compilation_notice():

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from lackfit.cli.console import plain_console, say
+from lackfit.cli.console import interrupted, plain_console, say
 from lackfit.cli.options import parser
 from lackfit.errors import LackfitError
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT = 2
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -28,6 +28,5 @@ def main(words: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("error: The model does not fit in memory. Check that no identifier is a fixed effect, or use fewer rows.")
     except KeyboardInterrupt:
-        say("Interrupted.")
-        return _INTERRUPTED
+        return interrupted()
     return _BAD_INPUT

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import Any, TextIO
 
 from lackfit.errors import LackfitError, LackfitWarning
 from lackfit.text import printable
@@ -17,6 +17,11 @@ def say(message: object) -> None:
         print(printable(message), file=sys.stderr, flush=True)
     except BrokenPipeError:
         _discard(sys.stderr)
+
+
+def interrupted() -> int:
+    say("Interrupted.")
+    return 130
 
 
 @contextmanager
@@ -62,5 +67,15 @@ def compilation_notice() -> Iterator[None]:
         def on_end(self, _: event.Event) -> None:
             pass
 
-    with event.install_listener("numba:run_pass", Notice()):
-        yield
+    def on_lost_exception(lost: Any) -> None:
+        """The compiler calls back into Python from C, which would swallow a Ctrl-C and carry on."""
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            os._exit(interrupted())
+        usual(lost)
+
+    usual, sys.unraisablehook = sys.unraisablehook, on_lost_exception
+    try:
+        with event.install_listener("numba:run_pass", Notice()):
+            yield
+    finally:
+        sys.unraisablehook = usual
