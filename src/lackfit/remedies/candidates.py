@@ -171,7 +171,11 @@ class Candidates:
 
     def _links(self) -> Iterator[Remedy]:
         family = self.model.family
-        for link in dict.fromkeys([*_OTHER_LINKS[family.scale], family.default_link]) if self.may_change_link else ():
+        links = dict.fromkeys([*_OTHER_LINKS[family.scale], family.default_link])
+        # Normal random effects stray out of the range of a bounded link, where the search is long and seldom ends well.
+        if self.model.mean.random and family.scale == "log":
+            links = {"log": None}
+        for link in links if self.may_change_link else ():
             if link != self.model.likelihood.link.name:
                 yield Remedy("trend", f"Use the {link} link.", {"link": link}, "link")
 
