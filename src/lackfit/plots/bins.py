@@ -86,7 +86,7 @@ def variance(view: View, ax: Axes) -> None:
         raise LackfitError("A single trial's variance is fixed by its mean. Use plot('binned') to check the mean.")
     view = _at_sampled_effects(replace(view, residual="response", standardized=False))
     weight, _, allowed = moments(view)
-    along, bins = view.fitted, equal_bins(view.fitted.even, max(3, min(20, view.rows.size // 20)))
+    along, bins = view.fitted, _bins(view.fitted.even, min(20, math.isqrt(view.rows.size) // 2))
     size = np.bincount(bins)
     # Per trial, so that bins with more trials do not look more variable.
     x, seen, allowed = (

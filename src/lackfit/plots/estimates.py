@@ -62,7 +62,8 @@ def random_effects(view: View, ax: Axes) -> None:
         dress(ax, title, NORMAL_AXIS, "Random effect (sampled, SDs)")
         return
     reach, order = _REACH * conditional_sd(fit.solution, number_of_term)[:, column], np.argsort(effects, kind="stable")
-    label = f"Random effect (conditional mode, {fit.units() if fit.link == 'identity' else f'{fit.link} scale'})"
+    is_plain = fit.link == "identity" and term.names[column] == "Intercept" and not fit.family.has_trials
+    label = f"Random effect (conditional mode, {fit.units() if is_plain else f'{fit.link} scale'})"
     interval: Look = {"color": BLUE, "alpha": 0.55, "label": "95% interval, given the data"}
     dot: Look = {"color": BLUE, "label": f"Estimate (SD of effects {number(float(sd))})"}
     if effects.size <= MOST_NAMED_LEVELS:
@@ -112,14 +113,12 @@ def profile(view: View, ax: Axes) -> None:
     if name in estimated:
         wald = top - ((x - peak) / fit.se[name]) ** 2 / 2
         ax.plot(x, wald, color=INK, linewidth=0.8, linestyle=":", label="Wald's parabola")
-    # The signed root of the fall is nearly straight, so it interpolates well.
-    root = np.sign(x - peak) * np.sqrt(2 * (top - height))
-    ends = np.interp([-_REACH, _REACH], root, x, left=np.nan, right=np.nan)
-    low, high = ("beyond the plot" if np.isnan(end) else number(end) for end in ends)
-    span = np.where(np.isnan(ends), x[[0, -1]], ends)
-    ax.axvspan(*span, color=BAND, alpha=0.6, linewidth=0, label=f"95% interval: {low} to {high}")
+    ends = fit.confint(1 - MISS, "profile", parameters=[name]).to_numpy(float)[0]
+    key = f"95% interval: {number(ends[0])} to {number(ends[1])}"
+    span = np.where(np.isnan(ends), x[[0, -1]], ends).clip(x[0], x[-1])
+    ax.axvspan(*span, color=BAND, alpha=0.6, linewidth=0, label=key)
     level_line(ax, top - _REACH**2 / 2)
     ax.axvline(peak, color=GREY, linewidth=0.7)
     ax.ticklabel_format(axis="y", useOffset=False, style="plain")
-    across = f"{name} ({fit.link} scale)" if name in fit.se.index else name
+    across = f"Coefficient {name} ({fit.link} scale)" if name in fit.se.index else name
     dress(ax, f"Profile likelihood of {name}", across, "Profile log-likelihood")

@@ -35,7 +35,7 @@ class Panels:
         self.results, self.model = results, results.model
         self.view = View(self.model, seed=results.seed, outside_cluster=results.cluster)
 
-    def _kind(self, kind: str, reading: str = "", view: View | None = None) -> Panel:
+    def kind(self, kind: str, reading: str = "", view: View | None = None) -> Panel:
         view = view or self.view
         return Panel((kind, view.name), partial(KINDS[kind].draw, view), READINGS.get(reading, ""))
 
@@ -45,12 +45,12 @@ class Panels:
         return None if choose is None or finding.status == "not_applicable" else choose(self, finding)
 
     def distribution(self, finding: Finding) -> Panel:
-        return self._kind("fitted", "pooled") if self.model.is_binary else self._kind("qq", "qq")
+        return self.kind("fitted", "pooled") if self.model.is_binary else self.kind("qq", "qq")
 
     def outliers(self, finding: Finding) -> Panel:
         # A single trial's quantile residual is mostly its random part.
-        residual = "pearson" if self.model.is_binary else self.view.kind
-        return self._kind("fitted", "outliers", replace(self.view, residual=residual, marked=finding.rows))
+        residual, reading = ("pearson", "surprises") if self.model.is_binary else (self.view.kind, "outliers")
+        return self.kind("fitted", reading, replace(self.view, residual=residual, marked=finding.rows))
 
     def _along(self, finding: Finding) -> View:
         on_link = finding.predictor is None and isinstance(self.model.distribution(), Rows)
@@ -58,10 +58,10 @@ class Panels:
 
     def trend(self, finding: Finding) -> Panel:
         kind = "predictor" if finding.predictor else "binned" if self.model.is_binary else "fitted"
-        return self._kind(kind, "trend", self._along(finding))
+        return self.kind(kind, "trend", self._along(finding))
 
     def spread(self, finding: Finding) -> Panel:
-        return self._kind("scale_location", "spread", self._along(finding))
+        return self.kind("scale_location", "spread", self._along(finding))
 
     def _factor(self, group: str | None) -> Factor | None:
         groups = self.model.sample.groups
@@ -73,12 +73,12 @@ class Panels:
         draw = partial(levels.slopes, self._along(finding), group=str(finding.group), factor=factor)
         return Panel(("slopes", finding.predictor), draw, READINGS["slopes"])
 
-    def _effects(self, finding: Finding, reading: str, target: str) -> Panel | None:
+    def effects(self, finding: Finding, reading: str, target: str) -> Panel | None:
         names = estimates.effect_names(self.model)
         own = [name for name in names if finding.group is None or name.endswith(f" | {finding.group}")]
         name = next((name for name in own if name.partition(" | ")[0] in finding.terms), next(iter(own), None))
         view = replace(self.view, name=name, chosen_target=target)
-        return None if name is None else self._kind("random_effects", reading, view)
+        return None if name is None else self.kind("random_effects", reading, view)
 
     def clustering(self, finding: Finding) -> Panel | None:
         if (factor := self.results.cluster) is None:
@@ -113,30 +113,28 @@ class Panels:
         if finding.clusters and isinstance(self.model, Fit):
             draw = partial(estimates.cluster_influence, self.model, group=str(finding.group))
             return Panel(("influence", finding.group), draw, READINGS["influence"])
-        return None if self.model.hat_values is None else self._kind("leverage", "leverage")
+        return None if self.model.hat_values is None else self.kind("leverage", "leverage")
 
     def _usual(self) -> Iterator[Panel]:
         """Those that suit the model, the most telling first."""
         model, whole = self.model, self.view.has_distribution
-        yield self._kind("fitted")
+        yield self.kind("fitted")
         if whole:
-            yield self._kind("qq")
+            yield self.kind("qq")
         if model.is_binary:
-            yield self._kind("calibration")
+            yield self.kind("calibration")
         else:
-            yield self._kind(
-                "rootogram" if whole and model.family.has_zeros else "variance" if not whole else "scale_location"
-            )
+            yield self.kind("rootogram" if whole and model.family.has_zeros else "scale_location")
         if names := estimates.effect_names(model):
-            yield self._kind("random_effects", view=replace(self.view, name=next(iter(names))))
+            yield self.kind("random_effects", view=replace(self.view, name=next(iter(names))))
         if model.hat_values is not None:
-            yield self._kind("leverage")
+            yield self.kind("leverage")
         if not model.is_binary:
-            yield self._kind("variance")
+            yield self.kind("variance")
         for name in model.sample.predictors:
-            yield self._kind("predictor", view=replace(self.view, name=name))
-        yield self._kind("binned" if not model.is_binary else "qq" if whole else "calibration")
-        yield self._kind("calibration")
+            yield self.kind("predictor", view=replace(self.view, name=name))
+        if not model.is_binary:
+            yield from map(self.kind, ("scale_location", "binned"))
 
     def overview(self) -> Figure:
         """The first three usual panels; those of the faults found; and more usual ones, to fill the last row."""
@@ -160,14 +158,14 @@ class Panels:
 
 _CHOICES: dict[str, Callable[[Panels, Finding], Panel | None]] = {
     "distribution": Panels.distribution,
-    "dispersion": lambda panels, _: panels._kind("variance", "variance"),
-    "zeros": lambda panels, _: panels._kind("rootogram", "rootogram"),
+    "dispersion": lambda panels, _: panels.kind("variance", "variance"),
+    "zeros": lambda panels, _: panels.kind("rootogram", "rootogram"),
     "outliers": Panels.outliers,
     "trend": Panels.trend,
     "spread": Panels.spread,
     "random_slope": Panels.random_slope,
-    "random_normality": lambda panels, finding: panels._effects(finding, "normality", "sampled"),
-    "singularity": lambda panels, finding: panels._effects(finding, "effects", "conditional"),
+    "random_normality": lambda panels, finding: panels.effects(finding, "normality", "sampled"),
+    "singularity": lambda panels, finding: panels.effects(finding, "effects", "conditional"),
     "clustering": Panels.clustering,
     "temporal": Panels.temporal,
     "spatial": Panels.spatial,

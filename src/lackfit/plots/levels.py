@@ -10,7 +10,7 @@ from lackfit.errors import LackfitError
 from lackfit.frames import Factor
 from lackfit.plots.bands import tail_of_each, variance_of_sums
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, SMALL, dress, literal
-from lackfit.plots.marks import BAND_KEY, judged_points, label_points, level_line, name_levels, set_along
+from lackfit.plots.marks import judged_points, label_points, level_line, name_levels, set_along
 from lackfit.plots.normal import NORMAL_AXIS, against_normal, are_standard_normal
 from lackfit.plots.totals import Totals, mean_label, totals
 from lackfit.plots.view import NORMAL_SCORES, Along, View, greatest
@@ -30,7 +30,7 @@ def by_level(view: View, ax: Axes, factor: Factor, ranked: bool = False, cluster
     has_band = view.kind not in ("deviance", "working")
     judged_points(ax, pooled.mean, lines, pooled.outside & has_band, "Mean", pooled.single)
     if has_band:
-        ax.barh(lines, pooled.high - pooled.low, 0.62, pooled.low, color=BAND, zorder=1, label=BAND_KEY)
+        ax.barh(lines, pooled.high - pooled.low, 0.62, pooled.low, color=BAND, zorder=1, label="95% band of mean")
     shows_rows = not view.model.is_binary and not (view.kind == "response" and view.model.family.has_trials)
     if shows_rows:
         _spreads(ax, view.residuals, factor, lines)
@@ -42,8 +42,8 @@ def _spreads(ax: Axes, values: Floats, factor: Factor, lines: Floats) -> None:
     """A box plot without its box, which would hide the band."""
     values = np.nan_to_num(values)
     ends = np.array([np.quantile(values[factor.codes == level], [0, 0.25, 0.75, 1]) for level in range(lines.size)]).T
-    ax.hlines(lines, ends[1], ends[2], color=GREY, linewidth=2.2, zorder=2, label="Quartiles")
-    ax.hlines(lines, ends[0], ends[3], color=GREY, linewidth=0.6, zorder=2, label="Range")
+    ax.hlines(lines, ends[1], ends[2], color=GREY, linewidth=2.2, zorder=2, label="Quartiles, range")
+    ax.hlines(lines, ends[0], ends[3], color=GREY, linewidth=0.6, zorder=2)
 
 
 def _many_levels(view: View, ax: Axes, factor: Factor, pooled: Totals, title: str) -> None:
@@ -66,7 +66,7 @@ def spread_by_level(view: View, ax: Axes, factor: Factor) -> None:
     reach, has_band = -special.ndtri(tail_of_each(sizes.size)) * np.sqrt(variance) / sizes, view.kind in NORMAL_SCORES
     judged_points(ax, means, lines, (np.abs(means - centre) > reach) & has_band, "Mean")
     if has_band:
-        ax.barh(lines, 2 * reach, 0.62, centre - reach, color=BAND, zorder=1, label=BAND_KEY)
+        ax.barh(lines, 2 * reach, 0.62, centre - reach, color=BAND, zorder=1, label="95% band of mean")
     _spreads(ax, roots, factor, lines)
     name_levels(ax, factor.labels, centre)
     dress(ax, f"Spread by {view.subject}", view.root_label(), view.subject)
@@ -101,9 +101,9 @@ def slopes(view: View, ax: Axes, group: str, factor: Factor) -> None:
     usable, steepest = np.flatnonzero(np.isfinite(evidence)), greatest(evidence)
     shown = usable[:: -(-usable.size // _MOST_LINES) or 1]
     key = f"One {group[:20]}" + f" ({shown.size} of {usable.size:,})" * (shown.size < usable.size)
-    for levels, colour, width, label in ((shown, (BLUE, 0.5), 0.9, key), (steepest, INK, 1.5, "Furthest from flat")):
+    for levels, colour, weight, label in ((shown, (BLUE, 0.5), 0.9, key), (steepest, INK, 1.5, "Furthest from flat")):
         paths = [np.column_stack([x[level], y[level]])[np.isfinite(y[level])] for level in levels]
-        ax.add_collection(LineCollection(paths, color=colour, linewidth=width, label=literal(label)))
+        ax.add_collection(LineCollection(paths, color=colour, linewidth=weight, label=literal(label)))
     level_line(ax)
     ends = np.array([np.flatnonzero(np.isfinite(y[level]))[-1] for level in steepest], int)
     label_points(ax, x[steepest, ends], y[steepest, ends], [factor.labels[level] for level in steepest])

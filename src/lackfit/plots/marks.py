@@ -14,6 +14,7 @@ from lackfit.plots.view import Along
 
 MOST_POINTS = 5_000
 BAND_KEY = "95% band"
+_SMOOTHER_BAND_KEY = "Its 95% band"  # not the rows', since single rows lie far outside
 _MOST_VECTOR_POINTS = 1_000
 _CELLS = (110, 75)
 _DENSITY = colors.LinearSegmentedColormap.from_list("rows", ["#b5d6ec", "#5ba7d4", BLUE])
@@ -76,9 +77,9 @@ def smoother(ax: Axes, along: Along, y: Floats, clusters: Sequence[Factor], cent
         return
     low, high = centre - curve.reach, centre + curve.reach
     if curve.is_curve:
-        ax.fill_between(x, low, high, color=BAND, linewidth=0, zorder=1.5, label=BAND_KEY)
+        ax.fill_between(x, low, high, color=BAND, linewidth=0, zorder=1.5, label=_SMOOTHER_BAND_KEY)
     else:
-        ax.vlines(x, low, high, color=BAND, linewidth=12, zorder=1.5, label=BAND_KEY)
+        ax.vlines(x, low, high, color=BAND, linewidth=12, zorder=1.5, label=_SMOOTHER_BAND_KEY)
     if (outside := (curve.y < low) | (curve.y > high)).any():
         look: Look = {"linewidth": 2.8} if curve.is_curve else {"linestyle": "", "marker": "D", "markersize": 7}
         ax.plot(x, np.where(outside, curve.y, np.nan), color=VERMILION, zorder=5, label="Outside", **look)
@@ -133,8 +134,8 @@ def label_points(ax: Axes, x: Floats, y: Floats, texts: Sequence[str]) -> None:
 
 def name_levels(ax: Axes, labels: Sequence[str], centre: float = 0) -> None:
     """One level a line, the first on top."""
+    ax.use_sticky_edges = False
     size = min(SMALL, 185 / len(labels))
     ax.set_yticks(range(len(labels)), [literal(label, 18) for label in labels], fontsize=size)
     ax.set_ylim(len(labels) - 0.4, -0.6)
-    ax.use_sticky_edges = False
     ax.axvline(centre, **GUIDE)

@@ -21,6 +21,10 @@ READINGS = {
         "The labelled rows are the most extreme. A few far from the rest may be errors in the data; many mean that "
         "the model allows too little variance."
     ),
+    "surprises": (
+        "Single trials always form two arcs: events above zero, and the rest below. The labelled rows are the "
+        "outcomes that the model thought least likely."
+    ),
     "trend": (
         "Where the model's mean is right, the average residual stays in the band. Above it the model predicts too "
         "little, and below it too much."

@@ -25,30 +25,32 @@ class Frequencies(NamedTuple):
     edges: Floats
     observed: Floats
     expected: Floats
+    draws: float  # how many simulated tallies `expected` is the mean of; infinite if it is exact
 
 
 def frequencies(view: View) -> Frequencies:
     y, rows = view.model.sample.response.y[view.rows], view.distribution.take(view.rows)
-    edges = _edges(view, y, rows)
+    weight, edges = view.model.sample.response.weight[view.rows], _edges(view, y, rows)
 
     def tally(values: Floats) -> Floats:
-        return np.bincount(np.searchsorted(edges, values), minlength=edges.size + 1)
+        return np.bincount(np.searchsorted(edges, values), weight, edges.size + 1)
 
-    if y.size > _MOST_EXACT_ROWS:
+    draws = math.inf if y.size <= _MOST_EXACT_ROWS else max(12, 2_000_000 // y.size)
+    if isinstance(draws, int):
         # The mean of a dozen draws of every row errs far less than the one observed tally does.
         rng = generator(view.seed, "responses")
-        expected = np.mean([tally(rows.draw(rng)) for _ in range(max(12, 2_000_000 // y.size))], axis=0)
+        expected = np.mean([tally(rows.draw(rng)) for _ in range(draws)], axis=0)
     else:
-        expected = -np.diff([y.size, *(_chance_above(view, rows, edge).sum() for edge in edges), 0])
-    return Frequencies(edges, tally(y), np.maximum(expected, 0))
+        expected = -np.diff([weight.sum(), *(weight @ _chance_above(view, rows, edge) for edge in edges), 0])
+    return Frequencies(edges, tally(y), np.maximum(expected, 0), draws)
 
 
 def _chance_above(view: View, rows: Distribution, edge: float) -> Floats:
     family = view.model.family
     if edge == 0 and family.support != "real":
         return 1 - rows.zero_probability
-    possible = np.flatnonzero(view.trials > edge) if family.has_trials else np.arange(view.rows.size)
-    return np.exp(rows.take(possible).tails(np.full(possible.size, edge)).above) if possible.size else np.zeros(0)
+    values = np.minimum(view.trials, edge) if family.has_trials else np.full(view.rows.size, edge)
+    return np.exp(rows.tails(values).above)
 
 
 def _edges(view: View, y: Floats, rows: Distribution) -> Floats:
@@ -84,14 +86,14 @@ def _bar_names(view: View, edges: Floats) -> list[str]:
 
 
 def rootogram(view: View, ax: Axes) -> None:
-    view.model.require_distribution("rootogram")
+    view.model.require_distribution("rootogram", weighted_too=False)
     if view.model.is_binary:
         raise LackfitError("Single trials have only two values, whose totals any fit matches. Use plot('calibration').")
-    view = replace(view, residual="quantile", standardized=False)
-    edges, observed, expected = frequencies(view)
-    count, places = view.rows.size, np.arange(observed.size)
+    view = replace(view, residual=None, standardized=False)
+    edges, observed, expected, draws = frequencies(view)
+    count, places = observed.sum(), np.arange(observed.size)
     inflation = design_effect(view.residuals, view.clusters) if view.clusters else 1
-    variance = inflation * expected * (1 - expected / count)
+    variance = (inflation + 1 / draws) * expected * (1 - expected / count)
     low, high = total_limits(expected, variance, np.full(places.size, count), tail_of_each(places.size))
     outside, top, length = (observed < low - 1e-6) | (observed > high + 1e-6), np.sqrt(expected), np.sqrt(observed)
 
@@ -114,7 +116,7 @@ def rootogram(view: View, ax: Axes) -> None:
     ax.plot(places[joined], top[joined], color=INK, linewidth=1.1, zorder=3)
     ax.plot(places, top, "o", color=INK, markersize=3.2, zorder=3, label="Expected")
     ax.axhline(0, color=GREY, linewidth=0.7, zorder=2.5)
-    stride = math.ceil(places.size * (max(map(len, names)) + 1.5) / 56)
+    stride = math.ceil(places.size * (max(map(len, names)) + 1.5) / 50)
     ticks = [*places[: max(1, places.size - stride) : stride], places[-1]]
     ax.set_xticks(ticks, [names[place] for place in ticks], fontsize=SMALL)
     response = view.model.sample.response.label

@@ -51,7 +51,7 @@ def _rows(model: Fitted, seed: int) -> Table:
         columns["Trials"] = ["1 (weak)" if size == "1" else size for size in _numbers(response.size, chosen)]
     columns |= {"Expected": _numbers(rows.mean, chosen), "Residual": [f"{value:+.2f}" for value in residuals[chosen]]}
     if standardized:
-        columns["Cook's distance"] = [f"{value:.3f}" for value in model.cooks_values()[chosen]]
+        columns["Cook's D"] = [f"{value:.3f}" for value in model.cooks_values()[chosen]]
     data = {
         name: [values.labels[code] for code in values.codes[chosen]]
         if isinstance(values, Factor)
@@ -85,7 +85,7 @@ def _clusters(model: Fitted, name: str, factor: Factor) -> Table:
     columns |= {title: _numbers(table[column].to_numpy(), chosen) for column, title in titles.items()}
     if "influence" in table:
         columns["Standardized gap"] = [f"{value:+.2f}" for value in table["standardized"].iloc[chosen]]
-        columns["Cook's distance"] = [f"{value:.3f}" for value in table["influence"].iloc[chosen]]
+        columns["Cook's D"] = [f"{value:.3f}" for value in table["influence"].iloc[chosen]]
     return _table(f"Clusters of {name}, by the gap between their totals", columns, {})
 
 

@@ -8,16 +8,27 @@ import jinja2
 
 from lackfit.checks.finding import Results
 from lackfit.report import wording
+from lackfit.text import printable
 
 if TYPE_CHECKING:
     from lackfit.remedies.suggestions import Suggestion
+
+
+def _as_text(value: Any) -> Any:
+    """What a macro has rendered passes as it is."""
+    return value if hasattr(value, "__html__") else printable(value)
 
 
 @cache
 def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader("lackfit.report")
     return jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        autoescape=True,
+        finalize=_as_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
 
 

@@ -21,7 +21,7 @@ def _arguments(results: Results) -> dict[str, Any]:
     return {**results.arguments, **({"statistics": None} if own else {})}
 
 
-def python_lines(results: Results) -> str:
+def python_lines(results: Results) -> list[str]:
     """An argument that is not a name appears as a variable named after it."""
     model = results.model
     keywords = [
@@ -29,7 +29,7 @@ def python_lines(results: Results) -> str:
     ]
     fitting = [f"model = {python_call(model.model.arguments.given())}"] if isinstance(model, Fit) else []
     checking = f"report = lf.check({', '.join(['model', *keywords, f'seed={results.seed}'])})"
-    return "\n".join(["import lackfit as lf", *fitting, checking])
+    return ["import lackfit as lf", *fitting, checking]
 
 
 def command(results: Results, source: Sequence[str] | None) -> str | None:

@@ -60,16 +60,21 @@ class Verdict(NamedTuple):
 
 
 def worst_first(results: Results) -> list[Finding]:
-    """Estimates that are not usable come before any test, and then the checks keep their own order."""
-    return sorted(
-        results.findings.values(),
-        key=lambda found: (SEVERITY.index(found.status), found.status != "problem" or found.p_value is not None),
-    )
+    """Estimates that are not usable come before any test. A wrong distribution mostly echoes another fault."""
+
+    def rank(finding: Finding) -> tuple[int, bool, bool]:
+        is_unusable = finding.status == "problem" and finding.p_value is None
+        is_echo = finding.check == "distribution" and finding.status in ("problem", "caution")
+        return SEVERITY.index(finding.status), not is_unusable, is_echo
+
+    return sorted(results.findings.values(), key=rank)
 
 
 def verdict(results: Results) -> Verdict:
     findings = worst_first(results)
-    problems, cautions = ([each.check for each in findings if each.status == status] for status in SEVERITY[:2])
+    problems, cautions, negligible = (
+        [each.check for each in findings if each.status == status] for status in SEVERITY[:3]
+    )
     ran = sum(finding.status != "not_applicable" for finding in findings)
     if problems:
         advice = "Mend the model before you rely on its standard errors, p-values or predictions."
@@ -82,11 +87,16 @@ def verdict(results: Results) -> Verdict:
     if cautions:
         advice = "Right models often show a caution. Read it, and act only if it is plausible for your study."
         return Verdict("caution", f"{headline}; {counted(len(cautions), 'caution')}: {', '.join(cautions)}.", advice)
-    return Verdict("ok", f"{headline}.", "That does not prove the model right: few rows can hide a fault.")
+    advice = "That does not prove the model right: a mild fault can go unseen, above all in a small sample."
+    if negligible:
+        advice = f"This many rows reveal departures that are too small to matter, in {', '.join(negligible)}."
+    return Verdict("ok", f"{headline}.", advice)
 
 
 def model_name(model: Fitted) -> str:
-    return model.formula if isinstance(model, Fit) else f"Predictions of {model.sample.response.label}"
+    return (
+        " ".join(model.formula.split()) if isinstance(model, Fit) else f"Predictions of {model.sample.response.label}"
+    )
 
 
 def model_facts(model: Fitted) -> str:
