@@ -86,3 +86,16 @@ def test_a_page_of_many_rows_stays_small():
     mean = rng.gamma(3, 1, 40_000)
     values = lf.from_values(rng.poisson(mean), mean, family="poisson")
     assert len(lf.check(values, checks=["distribution", "trend", "outliers"]).to_html()) < 400_000
+
+
+def test_a_model_that_could_not_be_tested_is_not_called_sound():
+    quine = lf.datasets.load("quine")
+    report = lf.fit("Days ~ Eth", quine, family="poisson", weights=np.linspace(0.5, 1.5, len(quine))).check()
+    assert "The model's fit was not tested." in str(report)
+    assert "No problem found" not in report.to_html()
+
+
+def test_the_page_gives_no_fitting_call_that_would_make_another_model():
+    fit = lf.fit("died ~ age + uncons", lf.datasets.load("icu"), family="binomial")
+    assert "lf.fit(" in fit.check(checks="trend").to_html()
+    assert "lf.fit(" not in fit.grouped().check(checks="trend").to_html()

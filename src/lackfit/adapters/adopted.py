@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lackfit.adapters.foreign import Checkable
 from lackfit.adapters.held import rows_at_means
 from lackfit.adapters.statement import Statement
 from lackfit.adapters.translation import HeldModel, translate
@@ -57,7 +56,7 @@ class AdoptedSolution(Solution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Adopted(Checkable, Fit):
+class Adopted(Fit):
     """`adopted` is false where `lackfit.fit`, given the model's arguments and the user's data, would fit the same."""
 
     description: str

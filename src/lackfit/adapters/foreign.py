@@ -1,25 +1,12 @@
 """What the models from elsewhere have in common."""
 
-from typing import TYPE_CHECKING, Any
-
 from lackfit.families.family import Family
 from lackfit.model.fitted import Fitted
 from lackfit.model.sample import Sample
 from lackfit.text import counted
 
-if TYPE_CHECKING:
-    from lackfit.report import Report
 
-
-class Checkable:
-    def check(self, **options: Any) -> "Report":
-        """The report of `lackfit.check`, which takes the same options."""
-        from lackfit.report import check
-
-        return check(self, **options)
-
-
-class Foreign(Checkable, Fitted):
+class Foreign(Fitted):
     """`description` says what the model is, and why its checks refit nothing."""
 
     def __init__(self, sample: Sample, family: Family, description: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from lackfit.checks.bootstrap import Outcome, calibrate
 from lackfit.checks.custom import Custom, Statistic
 from lackfit.checks.estimates import ESTIMATE_CHECKS
-from lackfit.checks.finding import Finding, Results, Status
+from lackfit.checks.finding import NOT_TESTED, Finding, Results, Status
 from lackfit.checks.inputs import chosen_checks, read_cluster, read_coords, read_numbers
 from lackfit.checks.registry import TESTS
 from lackfit.checks.scores import LEVEL, SMALLEST_P
@@ -54,7 +54,7 @@ def run_checks(
         method = "No test with a p-value applies." if outcome is None else _method(model, outcome, cluster_name)
     except NotApplicable as reason:
         findings = {name: Finding(name, "not_applicable", str(reason)) for name in makers}
-        method = f"No test of fit could be run. {reason}"
+        method = f"{NOT_TESTED} {reason}"
     for name in ESTIMATE_CHECKS.keys() & names:
         unfitted = Finding(name, "not_applicable", "The model's estimates are not known, only its predictions.")
         findings[name] = ESTIMATE_CHECKS[name](model) if isinstance(model, Fit) else unfitted
@@ -98,7 +98,7 @@ def _finding(name: str, found: Description, own: float, adjusted: float) -> Find
     )
     p_text = f"p ≤ {SMALLEST_P}" if own <= SMALLEST_P else f"p = {own:.{3 if own < 0.1 else 2}f}"
     closing = {
-        "ok": ["That is within chance."],
+        "ok": [],
         "negligible": ["That is more than chance, but too small to matter."],
         "caution": [
             found.detail,
@@ -107,7 +107,8 @@ def _finding(name: str, found: Description, own: float, adjusted: float) -> Find
         ],
         "problem": [found.detail, found.remedy],
     }[status]
-    message = " ".join(part for part in [f"{found.size} ({p_text}).", *closing] if part)
+    opening = "Within chance." if status == "ok" else ""
+    message = " ".join(part for part in [opening, f"{found.size} ({p_text}).", *closing] if part)
     return Finding(name, status, message, float(own), float(adjusted), float(found.effect), **found.where)
 
 

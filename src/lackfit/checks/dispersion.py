@@ -27,7 +27,9 @@ class Dispersion(Test):
         family = subject.family
         if subject.is_binary:
             raise NotApplicable("A single trial's variance is fixed by its mean, so it cannot be overdispersed.")
-        is_estimated = subject.solution is not None or getattr(subject.model, "estimated_dispersion", False)
+        is_estimated = getattr(subject.model, "estimated_dispersion", False)
+        if subject.solution is not None:  # An adopted model may hold its variance fixed.
+            is_estimated = subject.solution.design.parameter_count > subject.solution.design.root_span.stop
         if family.quasi_for or (family.name == "gaussian" and is_estimated):
             raise NotApplicable(f"A {family.name} model estimates its variance from these same residuals.")
 

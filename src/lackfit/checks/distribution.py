@@ -111,7 +111,7 @@ class EventGroups(Test):
         else:
             groups, where = "bins of the prediction", f"in bin {worst + 1}"
         size = (
-            f"Of {np.sum(self.sizes > 1):,} {groups}, the worst holds the {members.size:,} rows {where}: "
+            f"Of {self.sizes.size:,} {groups}, the worst holds the {members.size:,} rows {where}: "
             f"{counted(events, 'event')} where {number(events - residual[0, worst])} are expected"
         )
         if singles := int(np.sum(self.sizes == 1)):

@@ -10,6 +10,7 @@ from lackfit.model.fitted import Fitted
 
 Status: TypeAlias = Literal["ok", "negligible", "caution", "problem", "not_applicable"]
 SEVERITY: tuple[Status, ...] = ("problem", "caution", "negligible", "ok", "not_applicable")
+NOT_TESTED = "No test of fit could be run."
 
 
 @dataclass(frozen=True)

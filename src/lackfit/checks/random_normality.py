@@ -79,5 +79,9 @@ class RandomNormality(Test):
             "Look for a missing predictor that describes whole clusters. Fixed effects usually survive this fault; "
             "predictions for clusters and marginal means may not.",
             f"The furthest clusters: {listed(factor.labels[level] for level in furthest)}." if furthest else "",
-            {"group": effect.group, "clusters": tuple(factor.levels[level] for level in furthest)},
+            {
+                "group": effect.group,
+                "terms": (effect.name,),
+                "clusters": tuple(factor.levels[level] for level in furthest),
+            },
         )

@@ -95,12 +95,15 @@ class RandomSlope(Test):
         chosen = int(normal_scores(table[:, :count])[0].argmax())
         slope, variance = self.slopes[chosen], max(float(departure(table)[count + chosen]), 0)
         inflation, sd = variance * table[0, 2 * count + chosen], math.sqrt(variance) / slope.scale
+        name = quote(slope.predictor)
         return Description(
             sd,
             f"The effect of {slope.predictor} differs between levels of {slope.group} with an SD of about "
             f"{number(sd, 2)} on the {subject.model.units('working')}",
             inflation < NEGLIGIBLE_INFLATION,
-            f"Add the slope: (1 + {quote(slope.predictor)} | {slope.group}).",
+            f"Add the slope: (1 + {name} | {slope.group})"
+            + f"; or, with fewer parameters, (1 | {slope.group}:{name})" * (len(slope.columns) > 1)
+            + ".",
             "Without it, that effect's standard error is too small by a factor of about "
             f"{number(math.sqrt(1 + inflation), 2)}.",
             {"predictor": slope.predictor, "group": slope.group},

@@ -102,7 +102,8 @@ class Trend(Test):
         curve = shapes.left @ basis @ np.linalg.solve(information, departure(own) * size) / (totals + 1e-300)
         curve /= np.clip(kept, 1e-9, 1) if self.groups else 1
         typical = math.sqrt(np.average(curve**2, weights=totals + 1e-300))
-        worst = int(np.argmax(np.abs(curve) * (totals > 0.05 * totals.mean())))
+        # The departure that is surest, not the largest: where rows say little, the curve is mostly noise.
+        worst = int(np.argmax(np.abs(curve) * np.sqrt(totals)))
         rows = subject.rows
         in_sds = typical * math.sqrt(totals.sum() / observed.score_square[0] * totals.sum() / subject.size)
         is_ratio = rows is not None and rows.likelihood.link.scale != "identity"
@@ -114,7 +115,7 @@ class Trend(Test):
             remedy = f"Try a curve, such as ns({name}, 3) or I({name}^2), or a transformation of {axis.label}."
         return Description(
             float(abs(curve[worst])),
-            f"Along {axis.label} the response strays from the fitted mean by up to "
+            f"Along {axis.label} the response strays from the fitted mean by "
             f"{_distance(subject, float(curve[worst]))} {_place(subject, axis, worst)}",
             in_sds < NEGLIGIBLE_SHARE and (typical < NEGLIGIBLE_SHARE or not is_ratio),
             remedy,

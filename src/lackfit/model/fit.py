@@ -29,7 +29,6 @@ from lackfit.targets.marginal import Marginal
 
 if TYPE_CHECKING:
     from lackfit.model.summary import Summary
-    from lackfit.report import Report
 
 _WARNED_OF = ("convergence", "separation", "aliased")
 
@@ -363,12 +362,6 @@ class Fit(Fitted):
         profile = profile_of(self.solution, name)
         values = profile.grid() if values is None else np.atleast_1d(np.asarray(values, float))
         return pd.Series(profile.at(values), pd.Index(values, name=name), name="profile log-likelihood")
-
-    def check(self, **options: Any) -> "Report":
-        """`lackfit.check` of this fit, with the same options."""
-        from lackfit.report import check
-
-        return check(self, **options)
 
     def summary(self) -> "Summary":
         """Text in a terminal, and HTML in a notebook."""

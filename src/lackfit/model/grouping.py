@@ -83,4 +83,6 @@ def group_rows(model: Model) -> Model:
         missing={},
     )
     mean = replace(grouped.mean, offset=new_offset)
-    return replace(grouped, arguments=arguments, sample=new_sample, mean=mean, response_columns=(label,))
+    return replace(
+        grouped, arguments=arguments, sample=new_sample, mean=mean, response_columns=(label,), is_derived=True
+    )

@@ -46,7 +46,7 @@ def lines(
             yield from wrapped(text, lead=f"  {rank}. ")
             # On one line, so that it can be pasted.
             yield [("     ", ""), (printable((as_commands and suggestion.command) or suggestion.call), "cyan")]
-        yield from wrapped(wording.EXPLORATORY, lead="  ")
+        yield from wrapped(wording.on_suggestions(suggestions), lead="  ")
     elif verdict.status == "problem" and (remark := wording.without_suggestions(results, suggestions, as_commands)):
         yield []
         yield from wrapped(remark)

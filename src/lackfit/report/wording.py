@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from lackfit.checks.finding import SEVERITY, Finding, Results
+from lackfit.checks.finding import NOT_TESTED, SEVERITY, Finding, Results
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
 from lackfit.text import counted
@@ -19,7 +19,7 @@ STATUS_NAMES = {
     "ok": "OK",
     "not_applicable": "Not applicable",
 }
-EXPLORATORY = (
+_EXPLORATORY = (
     "A model chosen this way is exploratory: its p-values and intervals do not allow for the choice. Check it in "
     "turn, and say in your report how you came to it."
 )
@@ -83,6 +83,8 @@ def verdict(results: Results) -> Verdict:
         return Verdict("problem", headline, advice + several * (len(problems) > 1))
     if not ran:
         return Verdict("not_applicable", "No check applies, so there is no verdict.", "Each says why below.")
+    if results.method.startswith(NOT_TESTED):
+        return Verdict("caution", "The model's fit was not tested.", results.method.removeprefix(NOT_TESTED).strip())
     headline = f"No problem found in {counted(ran, 'check')}"
     if cautions:
         advice = "Right models often show a caution. Read it, and act only if it is plausible for your study."
@@ -118,8 +120,17 @@ def aic_change(suggestion: "Suggestion") -> str:
 
 def without_suggestions(results: Results, suggestions: Sequence["Suggestion"] | None, is_command: bool) -> str:
     """What to say of a problem that comes with no model to try. `suggestions` is None if none were asked for."""
-    if not isinstance(results.model, Fit):
-        return "This model cannot be refitted here, so no remedy was tried. Follow the advice in the findings."
+    if not isinstance(results.model, Fit) or getattr(results.model, "adopted", False):
+        return "This model's formula is not known here, so no remedy was tried. Follow the advice in the findings."
     if suggestions is None:
         return "" if is_command else "report.suggestions fits the likely remedies and ranks them."
-    return "No remedy that could be fitted does better. Follow the advice in the findings."
+    return f"No remedy that could be fitted does better. {_failures(suggestions)}Follow the advice in the findings."
+
+
+def on_suggestions(suggestions: Sequence["Suggestion"]) -> str:
+    return _failures(suggestions) + _EXPLORATORY
+
+
+def _failures(suggestions: Sequence["Suggestion"]) -> str:
+    failed = getattr(suggestions, "failed", 0)
+    return f"Of the models tried, {failed} could not be fitted. " if failed else ""
