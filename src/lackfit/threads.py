@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -62,23 +62,52 @@ def serial() -> Iterator[None]:
 
 def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map` on the pool. Results come in order, so sums over them do not depend on the number of threads."""
+    _stop_if_abandoned()
     if len(items) < 2 or getattr(_local, "serial", False):
         return map(work, items)
     return _on_pool(work, items)
+
+
+def _stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread. A long job on the pool, such as a refit, learns of it here."""
+    if getattr(_local, "abandoned", None):
+        raise CancelledError
 
 
 def _on_pool(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     import numpy as np
 
     floating_point_errors = np.geterr()
+    abandoned: list[bool] = []
 
     def run(item: Item) -> Result:
-        _local.serial = True
+        _local.serial, _local.abandoned = True, abandoned
         with np.errstate(**floating_point_errors):
             return work(item)
 
     with _one_blas_thread():
-        yield from _pool(thread_count(), os.getpid()).map(run, items)
+        try:
+            yield from _pool(thread_count(), os.getpid()).map(run, items)
+        finally:
+            abandoned.append(True)
+
+
+def interruptibly(is_long: bool, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Compiled code never sees Ctrl-C. So a long call runs on a thread that can be abandoned, while this one waits."""
+    if not is_long:
+        return work(*arguments)
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work(*arguments))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([outcome], 0.2).done:
+        _stop_if_abandoned()
+    return outcome.result()
 
 
 def slices(count: int, size: int = 32_768) -> list[slice]:

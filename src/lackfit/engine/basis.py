@@ -124,9 +124,9 @@ def _centre_and_scale(values: Floats | None, sample: slice, may_centre: bool) ->
     centre = float(values[sample].sum() / values[sample].size) if may_centre else 0.0
     for rows in (sample, slice(None)):
         deviations = np.abs(values[rows] - centre)
-        if (largest := deviations.max()) > 0:
+        if (largest := deviations.max()) > 1e-14 * abs(centre):
             return centre, float(largest * np.sqrt(np.square(deviations / largest).sum() / deviations.size))
-    return centre, 1.0
+    return centre, abs(centre) or 1.0
 
 
 def _gram(matrices: Sequence[Matrix], masks: Sequence[Floats]) -> Floats:

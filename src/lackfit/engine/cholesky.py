@@ -14,6 +14,7 @@ from numba.extending import get_cython_function_address
 from lackfit.arrays import Floats
 from lackfit.engine.layout import Layout
 from lackfit.jit import call_address, kernel, subroutine
+from lackfit.threads import interruptibly
 
 _LOWER = ord("L")  # Fortran's lower triangle is the upper one by rows.
 
@@ -32,6 +33,10 @@ def lapack() -> Lapack:
 
 def storage_size(layout: Layout) -> int:
     return int(layout.starts[-1]) + layout.dense_size**2
+
+
+def takes_long(layout: Layout) -> bool:
+    return layout.dense_size > 2_000 or layout.pairs.size > 5_000_000
 
 
 def column_count(layout: Layout) -> int:
@@ -142,7 +147,7 @@ def _factorize(
 def factor_with(layout: Layout, loadings: Floats, weights: Floats) -> Floats:
     """The factor for row weights, with negative ones taken as zero."""
     factor = np.empty(storage_size(layout))
-    _factorize(lapack(), layout, loadings, -weights, 0.0, factor)
+    interruptibly(takes_long(layout), _factorize, lapack(), layout, loadings, -weights, 0.0, factor)
     return factor
 
 
@@ -184,7 +189,7 @@ def _invert(routines: Lapack, layout: Layout, factor: Floats, inverse: Floats) -
 
 def selected_inverse(layout: Layout, factor: Floats) -> Floats:
     inverse = np.empty(factor.size)
-    _invert(lapack(), layout, factor, inverse)
+    interruptibly(takes_long(layout), _invert, lapack(), layout, factor, inverse)
     return inverse
 
 

@@ -143,7 +143,9 @@ class Design:
 
 def from_predictor(extra: int, predictor: Any) -> Any:
     """An extra on its own scale, from its linear predictor."""
-    return np.exp(predictor) if extra == DISPERSION else 1 + special.expit(predictor) if extra == POWER else predictor
+    if extra == DISPERSION:  # A dispersion formula can run off in some rows while others still need it to move.
+        return np.exp(np.minimum(np.maximum(predictor, -200), 200))
+    return 1 + special.expit(predictor) if extra == POWER else predictor
 
 
 def _spans(widths: Iterable[int]) -> list[slice]:

@@ -1,6 +1,7 @@
 """Finds a model's estimates and their covariance, and says whether they are an optimum."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,12 +13,16 @@ from lackfit.engine.glm import Glm
 from lackfit.engine.hessian import Hessian, measure_hessian
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point, Search, minimize, positive_inverse
-from lackfit.engine.start import glm_start, random_units
+from lackfit.engine.start import glm_start, other_extras, other_variances, random_units, with_sds
 from lackfit.errors import LackfitError
+from lackfit.families.kernels import POWER
 
 # A fit has converged when the squared distance to the optimum, in standard errors, is below this.
 CONVERGED = 1e-4
-_NODE_LADDERS = {1: (7, 11, 17, 25, 37, 55, 81, 121), 2: (5, 9, 15, 23, 35), 3: (3, 5, 9, 15)}
+_NODE_LADDERS = {1: (7, 11, 19, 31, 51, 81, 121), 2: (5, 9, 15, 23, 35), 3: (3, 5, 9, 15)}
+# Several optima need few rows, and there further searches are cheap.
+_RESTARTED_ROWS = 1_000
+_THIN_ROWS_A_PARAMETER = 8
 _REFINE_BEYOND, _SETTLED_WITHIN = 0.1, 0.02
 
 
@@ -55,23 +60,29 @@ def estimate_model(
     restricted: bool = False,
     near: Estimate | None = None,
 ) -> Estimate:
-    """`data` holds response, size and weight. `near`, an estimate for other data, only speeds the search."""
-    parts = design.split(data)
+    """`data` holds response, size and weight. `near`, an estimate for other data, makes this a quick refit, which
+    starts from there if it can and does not look for other optima."""
+    parts, restarts = design.split(data), near is None and design.size <= _RESTARTED_ROWS
     if not design.blocks:
-        return _estimate_glm(Glm(design, parts), data)
+        return _estimate_glm(Glm(design, parts), data, restarts)
     estimate = None if near is None else _estimate_near(design, parts, near)
     if estimate is None or not estimate.converged:
-        estimate = _estimate_laplace(design, parts, data, restricted)
+        estimate = _estimate_laplace(design, parts, data, restricted, restarts)
     if nodes == 1 or design.likelihood.is_linear or not design.allows_quadrature:
         return estimate
     return _refine(design, parts, estimate) if nodes == "auto" else _with_nodes(design, parts, estimate, nodes)
 
 
-def _estimate_glm(objective: Glm, data: Floats) -> Estimate:
-    design = objective.design
-    search = minimize(objective, glm_start(objective, data), 1e-13 * design.size)
+def _estimate_glm(objective: Glm, data: Floats, restarts: bool) -> Estimate:
+    design, first = objective.design, glm_start(objective, data)
+    search = minimize(objective, first, 1e-13 * design.size)
+    for x in other_extras(design, first.x) if restarts else ():
+        if math.isfinite((start := objective.evaluate(x, True)).value):
+            other = minimize(objective, start, 1e-13 * design.size, most_iterations=60)
+            if _is_optimum(design, other) and _improves(other, search.point.value, _is_optimum(design, search)):
+                search = other
     point = search.point
-    converged = search.decrement < CONVERGED
+    converged = _is_optimum(design, search)
     x, value = point.x, point.value
     if converged and not design.likelihood.is_bounded and np.abs(search.step).max(initial=0) < 1e-3:
         x, value = x + search.step, value - search.decrement / 2
@@ -91,21 +102,57 @@ def _estimate_glm(objective: Glm, data: Floats) -> Estimate:
     )
 
 
-def _estimate_laplace(design: Design, parts: list[Floats], data: Floats, restricted: bool) -> Estimate:
+def _is_optimum(design: Design, search: Search) -> bool:
+    """As Tweedie's power nears 1, its density becomes a comb of spikes, and the likelihood has no maximum."""
+    is_spiked = POWER in design.extra_spans and search.point.x[design.extra_spans[POWER].start] < -6.9
+    return bool(search.decrement < CONVERGED and not is_spiked)
+
+
+def _improves(search: Search, value: float, converged: bool) -> bool:
+    return search.point.value < value + (-10 if converged else 10) * CONVERGED
+
+
+def _estimate_laplace(design: Design, parts: list[Floats], data: Floats, restricted: bool, restarts: bool) -> Estimate:
     plain = Glm(design, parts)
-    fixed = minimize(plain, glm_start(plain, data), 2e-3 * design.size, most_iterations=12).point
+    first = glm_start(plain, data)
+    fixed = minimize(plain, first, 2e-3 * design.size, most_iterations=12).point
     units = random_units(plain, fixed)
-    objective = Mixed(design, parts, units, restricted=restricted)
-    x = fixed.x.copy()
-    for shrink in (1, 0.1, 1e-3):
-        x[design.root_diagonal] = shrink * units
-        start = objective.evaluate(x, True)
-        if math.isfinite(start.value):
-            return _settle(objective, minimize(objective, start, _first_tolerance(design), most_iterations=100))
-    raise LackfitError(
-        f"The random effects have no mode inside the range of the {design.likelihood.link.name} link. "
-        f"Try link={design.likelihood.family.scale!r}."
+
+    def searches(starts: Iterable[Floats], tolerance: float) -> Iterator[tuple[Mixed, Search]]:
+        for x in starts:
+            objective = Mixed(design, parts, units, restricted=restricted)
+            if math.isfinite((start := objective.evaluate(x, True)).value):
+                yield objective, minimize(objective, start, tolerance, most_iterations=100)
+
+    found = next(
+        searches((with_sds(design, fixed.x, shrink * units) for shrink in (1, 0.1, 1e-3)), _first_tolerance(design)),
+        None,
     )
+    if found is None:
+        raise LackfitError(
+            f"The random effects have no mode inside the range of the {design.likelihood.link.name} link. "
+            f"Try link={design.likelihood.family.scale!r}."
+        )
+    best = _settle(*found)
+    if not restarts:
+        return best
+    starts = [with_sds(design, x, units) for x in other_extras(design, first.x)]
+    is_thin = design.size <= _THIN_ROWS_A_PARAMETER * design.parameter_count
+    if is_thin or best.vanished.any() or not best.converged or _has_loose_extras(design, best):
+        starts += other_variances(design, first.x, best.x, units)
+    if is_thin:
+        starts += [with_sds(design, x, factor * units) for x in (first.x, best.x) for factor in (0.1, 12)]
+    # Laplace's approximation to a mixture has spikes whose height means nothing.
+    has_spikes = design.likelihood.is_mixture and not design.likelihood.is_bounded
+    for objective, search in searches(starts, 1e-3):
+        is_wanted = _improves(search, best.value, best.converged) or (has_spikes and not best.converged)
+        if is_wanted and (other := _settle(objective, search)).converged:
+            best = other
+    return best
+
+
+def _has_loose_extras(design: Design, estimate: Estimate) -> bool:
+    return bool(np.any(estimate.covariance.diagonal()[design.root_span.stop :] > 1))
 
 
 def _first_tolerance(design: Design) -> float:
@@ -115,7 +162,7 @@ def _first_tolerance(design: Design) -> float:
 
 def _estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estimate | None:
     """From a start at a boundary, the search could not tell that it should leave."""
-    if near.vanished.any() or not near.converged or np.any(near.covariance.diagonal()[design.root_span.stop :] > 1):
+    if near.vanished.any() or not near.converged or _has_loose_extras(design, near):
         return None
     objective = Mixed(design, parts, near.units, restricted=near.restricted)
     start = objective.evaluate(near.x)
@@ -145,13 +192,13 @@ def _settle(objective: Mixed, search: Search) -> Estimate:
     if vanished.any():
         x[design.root_span] *= np.abs(x[design.root_span]) > 1e-4 * objective.units[design.root_entries[0]]
         x[diagonal[vanished]] = 0
-        point = objective.evaluate(x)
+        point = zeroed if math.isfinite((zeroed := objective.evaluate(x)).value) else point
     return Estimate(
         point.x,
         point.value,
         hessian.covariance,
         hessian.stepping,
-        settled and hessian.measured and search.decrement < CONVERGED,
+        bool(settled and hessian.measured and _is_optimum(design, search)),
         iterations,
         design.gather(state.eta for state in point.state),
         [state.modes for state in point.state],

@@ -56,7 +56,7 @@ class Glm:
             hessian = None if hessian is None or part[3] is None else hessian + part[3]
             states.append(part[4])
         total = float(value - constant)
-        if not math.isfinite(total + gradient @ gradient):
+        if not math.isfinite(total + gradient @ gradient + (0 if hessian is None else hessian.sum())):
             total = math.inf
         return Point(x, total, gradient, hessian, 1e-7 + 1e-13 * (abs(value) + abs(constant)), states)
 

@@ -59,7 +59,7 @@ def _directions(objective: Mixed, guide: Floats) -> Floats:
     floors = np.full(design.parameter_count, _LONGEST_DIRECTION**-2)
     floors[root] /= objective.units[design.root_entries[0]] ** 2
     if design.likelihood.link.scale == "identity":
-        floors[fixed] = 1e-300
+        floors[fixed] = 1e-300 + 1e-20 * np.abs(guide[fixed, fixed]).max(initial=0)
     scales = 1 / np.sqrt(np.abs(guide.diagonal()) + floors)
     directions = np.diag(scales)
     values, vectors = np.linalg.eigh(

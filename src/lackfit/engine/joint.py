@@ -27,11 +27,12 @@ def project(shard: Shard, loadings: Floats, weights: Floats, factor: Floats) -> 
     return Projection(shard.mean.gram(weights) - absorbed @ crossed, absorbed)
 
 
+@np.errstate(all="ignore")  # A fit that ran off can leave nothing of the information but rounding.
 def inverse_root(information: Floats) -> Floats:
     """Rows whose outer products sum to the inverse."""
     inverse = positive_inverse(information)
     scale = np.sqrt(inverse.diagonal())
-    values, vectors = np.linalg.eigh(inverse / np.outer(scale, scale))
+    values, vectors = np.linalg.eigh(np.nan_to_num(inverse / np.outer(scale, scale)).clip(-1, 1))
     return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T * scale)
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.engine.cholesky import Lapack, factorize, lapack, solve_in_place, storage_size
+from lackfit.engine.cholesky import Lapack, factorize, lapack, solve_in_place, storage_size, takes_long
 from lackfit.engine.layout import Layout
 from lackfit.families.kernels import Likelihood
 from lackfit.jit import call_address, kernel, subroutine
+from lackfit.threads import interruptibly
 
 # In squared conditional SDs of the worst mode. What is left is corrected to first order in the value and gradient.
 _TOLERANCE = 1e-10
@@ -136,8 +137,19 @@ def find_modes(
     reach = math.inf if likelihood.link.scale == "identity" else 1.5 / (largest + 1e-300)
     refactor = _ONCE if likelihood.is_linear else _WHEN_SLOW if is_dear_to_factor(layout) else _ALWAYS
     reusable = last_factor is not None and refactor == _WHEN_SLOW
-    value, log_determinant = _newton(
-        likelihood.address, lapack(), layout, data, extras, fixed, reach, refactor, reusable, state
+    value, log_determinant = interruptibly(
+        takes_long(layout),
+        _newton,
+        likelihood.address,
+        lapack(),
+        layout,
+        data,
+        extras,
+        fixed,
+        reach,
+        refactor,
+        reusable,
+        state,
     )
     return value, log_determinant, state
 

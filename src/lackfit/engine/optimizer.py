@@ -45,7 +45,11 @@ def positive_inverse(matrix: Floats) -> Floats:
             return np.linalg.inv(scaled) * scales
     except np.linalg.LinAlgError:
         pass
-    values, vectors = np.linalg.eigh(np.nan_to_num(scaled, posinf=1e30, neginf=-1e30))
+    if not (used := matrix.any(axis=0)).all():  # Kept apart, or rounding would mix their huge variance into the rest.
+        inverse = np.diag(1e100 * ~used)
+        inverse[np.ix_(used, used)] = positive_inverse(matrix[np.ix_(used, used)])
+        return inverse
+    values, vectors = np.linalg.eigh(np.clip(np.nan_to_num(scaled), -1e30, 1e30))
     return (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T * scales
 
 

@@ -15,6 +15,7 @@ from lackfit.arrays import Floats, Integers
 from lackfit.engine.laplace import Modes
 from lackfit.engine.layout import Layout, pair_row
 from lackfit.jit import call_address, kernel
+from lackfit.threads import interruptibly
 
 MOST_EFFECTS = 3
 MOST_NODES = {1: 201, 2: 61, 3: 25}
@@ -51,7 +52,10 @@ def integrate(family: int, layout: Layout, data: Floats, extras: Floats, state: 
     by_row, by_loading = np.zeros(((len(state.jets) - 1) // 3, rows)), np.zeros((slots, rows))
     bounds = np.append(firsts, rows)
     sums = (totals, pulls, moments, by_row, by_loading)
-    _sum_nodes(family, data, extras, state, bounds, state.modes[columns].copy(), roots, *_grid(nodes, slots), sums)
+    grid, centres = _grid(nodes, slots), state.modes[columns].copy()
+    interruptibly(
+        nodes**slots * rows > 1e7, _sum_nodes, family, data, extras, state, bounds, centres, roots, *grid, sums
+    )
 
     row_totals = np.repeat(totals, np.diff(bounds))
     lower = np.einsum("asg,sbg->abg", moments / totals, roots) * np.tri(slots)[:, :, None]

@@ -1,6 +1,7 @@
 """Starting values, so that nobody has to supply any."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,8 @@ from lackfit.errors import LackfitError
 from lackfit.families.kernels import DISPERSION, RESPONSE, SIZE, WEIGHT, ZERO_LOGIT, likelihood_of
 from lackfit.families.rows import Rows
 from lackfit.threads import each
+
+_MOST_TILTS = 3
 
 
 def glm_start(objective: Glm, data: Floats) -> Point:
@@ -36,8 +39,12 @@ def glm_start(objective: Glm, data: Floats) -> Point:
         shard, own = design.shards[number], objective.data[number]
         eta = np.full(own.shape[1], link.of_mean(np.array(overall))) if constant else link.of_mean(guess(own))
         weights = own[WEIGHT] * (1 if constant else _plain_rows(design, eta, own[SIZE]).information)
-        usable = np.isfinite(eta + weights)
-        weights, eta = np.where(usable, weights, 0), np.where(usable, eta, 0)
+        if likelihood.is_hurdle:
+            weights = weights * (own[RESPONSE] != 0)
+        if not (usable := np.isfinite(eta + weights) & (weights > 0)).all():
+            # A faint pull to the overall mean settles any coefficient that only these rows touch.
+            weights = np.where(usable, weights, 1e-9 * weights[usable].sum() / usable.size)
+            eta = np.where(usable, eta, np.nan_to_num(link.of_mean(np.array(overall)), posinf=0, neginf=0))
         return np.vstack([shard.mean.gram(weights), shard.mean.transposed_times(weights * (eta - shard.offset))])
 
     for attempt in range(3):
@@ -72,11 +79,62 @@ def _start_extras(design: Design, data: Floats, used: Floats, x: Floats) -> None
         starts[DISPERSION] = math.log(max(dispersion, 1e-200)) if math.isfinite(dispersion) else 0.0
     if design.likelihood.inflated:
         zeros = np.average(data[RESPONSE] == 0, weights=data[WEIGHT])
-        is_mixture = family.has_zeros and not family.truncated
-        starts[ZERO_LOGIT] = special.logit(np.clip(zeros * (0.6 if is_mixture else 1), 0.02, 0.98))
+        starts[ZERO_LOGIT] = special.logit(np.clip(zeros * (0.6 if design.likelihood.is_mixture else 1), 0.02, 0.98))
     for extra, value in starts.items():
-        basis = design.side_bases.get(extra)
-        x[design.extra_spans[extra]] = value * (1 if basis is None else basis.constant)
+        x[design.extra_spans[extra]] = value * _constant(design, extra)
+
+
+def _constant(design: Design, extra: int) -> Floats | float:
+    """The coefficients that add 1 to an extra's predictor in every row."""
+    return design.side_bases[extra].constant if extra in design.side_bases else 1.0
+
+
+def _shifted(design: Design, x: Floats, extra: int, by: Floats | float) -> Floats:
+    x = x.copy()
+    x[design.extra_spans[extra]] += by
+    return x
+
+
+def _with_less_spread(design: Design, x: Floats) -> Floats:
+    dispersion = design.likelihood.family.dispersion
+    widens = dispersion is not None and (dispersion.is_scale or (dispersion.limit or (1,))[0] < 0)
+    return _shifted(design, x, DISPERSION, (-2 if widens else 2) * _constant(design, DISPERSION))
+
+
+def with_sds(design: Design, x: Floats, sds: Floats) -> Floats:
+    x = x.copy()
+    x[design.root_span] = 0
+    x[design.root_diagonal] = sds
+    return x
+
+
+def other_extras(design: Design, first: Floats) -> Iterator[Floats]:
+    """Starts near other optima: zeros can be extra or the family's own, and a formula can favour either end."""
+    family, is_mixture = design.likelihood.family, design.likelihood.is_mixture
+    if is_mixture:
+        yield _shifted(design, first, ZERO_LOGIT, -2.5 * _constant(design, ZERO_LOGIT))
+        if family.dispersion is not None:
+            yield _with_less_spread(design, _shifted(design, first, ZERO_LOGIT, _constant(design, ZERO_LOGIT)))
+    for extra, basis in design.side_bases.items():
+        if extra == DISPERSION or is_mixture:
+            for axis in np.eye(basis.width)[np.abs(basis.constant) < 0.5][:_MOST_TILTS]:
+                yield from (_shifted(design, first, extra, sign * 2 * axis) for sign in (1, -1))
+
+
+def other_variances(design: Design, first: Floats, found: Floats, units: Floats) -> list[Floats]:
+    """A variance at a limit is often one optimum of two. These start with all large, one alone, or a pair tied."""
+    large = 4 * units
+    starts = [with_sds(design, first, large)]
+    for slot in np.eye(units.size, dtype=bool)[:_MOST_TILTS]:
+        starts.append(with_sds(design, found, np.where(slot, large, 0.2 * units)))
+    rows, columns = design.root_entries
+    for entry in np.flatnonzero(rows != columns)[:1]:
+        for sign in (1, -1):
+            starts.append(with_sds(design, found, np.where(np.arange(units.size) == columns[entry], large, units)))
+            starts[-1][design.root_span.start + entry] = sign * large[rows[entry]]
+    if design.likelihood.family.dispersion is not None:  # The clusters may explain what the family's variance did.
+        starts.append(_with_less_spread(design, starts[0]))
+    return starts
 
 
 def random_units(objective: Glm, point: Point) -> Floats:

@@ -23,6 +23,8 @@ from lackfit.families.jets import (
 )
 from lackfit.jit import kernel, subroutine
 
+_MOST_SUMMED = 10_000
+
 
 @subroutine
 def _in_logit(first: Jet, second: Jet, p: float, q: float) -> tuple[Jet, Side]:
@@ -85,7 +87,7 @@ def _sum_up_to(last: Floats, trials: Floats, a: Floats, b: Floats, total: Floats
         n = trials[i]
         log_scale = log_rising_jet(b[i], n)[0] - log_rising_jet(a[i] + b[i], n)[0] - n * log1p(a[i] / b[i])
         term, running = 1.0, 0.0
-        for k in range(int(min(last[i], n)) + 1):
+        for k in range(int(last[i]) + 1):
             running += term
             term *= (n - k) * (k + a[i]) / ((k + 1) * (n - k - 1 + b[i]))
             if term > 1e100:
@@ -98,8 +100,38 @@ def _count_tail(y: Floats, p: Parameters, upper: bool) -> Floats:
     arguments = np.broadcast_arrays(*((p.size - y - 1, p.size, b, a) if upper else (y, p.size, a, b)))
     total = np.empty(arguments[0].shape)
     last, trials, a, b = (np.array(argument, float).ravel() for argument in arguments)
-    _sum_up_to(last, trials, a, b, total.reshape(-1))
-    return total
+    long = (last > _MOST_SUMMED) & (last < trials)
+    _sum_up_to(np.where(long | (last >= trials), -1, last), trials, a, b, total.reshape(-1))
+    if long.any():
+        total.reshape(-1)[long] = _integrate_up_to(last[long], trials[long], a[long], b[long])
+    return np.where(arguments[0] < arguments[1], total, 1.0)
+
+
+def _integrate_up_to(last: Floats, trials: Floats, a: Floats, b: Floats) -> Floats:
+    """P(Y ≤ last) is the chance that the row's probability lies below a Beta(last + 1, trials − last) variable.
+
+    The narrower of the two is integrated over, on the logit scale, for whichever of the two tails is the smaller.
+    """
+    c, d = last + 1, trials - last
+    flipped = c * b > a * d
+    a, b, c, d = np.where(flipped, (b, a, d, c), (a, b, c, d))
+    a, b, c, d = np.where(1 / c + 1 / d > 1 / a + 1 / b, (d, c, b, a), (a, b, c, d))
+    centre, width = np.log((a + c) / (b + d)), np.sqrt(1 / (a + c) + 1 / (b + d))
+    own_width = np.sqrt(1 / c + 1 / d)
+    total, mass = np.zeros(last.size), np.zeros(last.size)
+
+    def density(from_mode: Floats) -> Floats:
+        """Relative to the mode's, in a form that does not cancel for huge shapes."""
+        rise, fall = np.expm1(from_mode) * c / (c + d), np.expm1(-from_mode) * d / (c + d)
+        return np.exp(-c * np.log1p(fall) - d * np.log1p(rise))
+
+    for position in np.arange(-4.5, 4.6, 0.125):
+        logit = centre + width * np.sinh(position)
+        total += (
+            np.cosh(position) * width * density(logit - np.log(c / d)) * special.betainc(a, b, special.expit(logit))
+        )
+        mass += np.cosh(position) * own_width * density(own_width * np.sinh(position))
+    return np.where(flipped, 1 - total / mass, total / mass)
 
 
 def _start_beta(y: Floats, mean: Floats, size: Floats) -> float:

@@ -133,8 +133,10 @@ def log_gamma_jet(x: float) -> Jet:
 @subroutine
 def log_rising_jet(x: float, count: float) -> Jet:
     """log Γ(x + count) − log Γ(x) − count log x, as a jet in log x. It stays accurate as x goes to infinity."""
-    product, first, second, third = 1.0, 0.0, 0.0, 0.0
+    log_scale, product, first, second, third = 0.0, 1.0, 0.0, 0.0, 0.0
     for j in range(1, int(min(count, _STIRLING_FROM))):
+        if product > 1e100:
+            log_scale, product = log_scale + math.log(product), 1.0
         share = j / (x + j)
         spread = share * (1 - share)
         product, first, second, third = (
@@ -143,7 +145,7 @@ def log_rising_jet(x: float, count: float) -> Jet:
             second + spread,
             third - spread * (1 - 2 * share),
         )
-    direct = (math.log(product), first, second, third)
+    direct = (log_scale + math.log(product), first, second, third)
     if count <= _STIRLING_FROM:
         return direct
     a, b, k = x + _STIRLING_FROM, x + count, count - _STIRLING_FROM

@@ -26,6 +26,8 @@ DISPERSION, POWER, ZERO_LOGIT = range(3)
 _POINTER = types.CPointer(types.float64)
 _SIGNATURE = types.void(types.intp, types.intp, _POINTER, _POINTER, _POINTER, _POINTER)
 _REMEMBERED = 64
+# Beyond this log or logit, the families that are not exponential would overflow, and are straight lines of whole slope.
+_STRAIGHT_BEYOND = 150.0
 
 
 @kernel
@@ -60,6 +62,16 @@ class Likelihood:
         return self.family.name == "gaussian" and self.link.name == "identity" and not self.inflated
 
     @property
+    def is_hurdle(self) -> bool:
+        """Whether every zero is an extra one."""
+        return self.inflated and (self.family.truncated or not self.family.has_zeros)
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether a zero may be an extra one or the family's own."""
+        return self.inflated and not self.is_hurdle
+
+    @property
     def is_natural(self) -> bool:
         return self.link.name == self.family.scale
 
@@ -77,7 +89,7 @@ class Likelihood:
     @cached_property
     def _density(self) -> Any:
         name = f"density_{self.family.name}_{self.link.name}_{self.inflated}"
-        return callback(_density_loop(self.family, self.link, self.inflated), name, _SIGNATURE)
+        return callback(_density_loop(self), name, _SIGNATURE)
 
     def jets(self, data: Floats, extras: Floats, eta: Floats) -> Floats:
         out = np.empty((self.jet_rows, eta.size))
@@ -104,11 +116,13 @@ def likelihood_of(family: Family, link: Link, inflated: bool) -> Likelihood:
     return Likelihood(family, link, inflated)
 
 
-def _density_loop(family: Family, link: Link, inflated: bool) -> Callable[..., None]:
+def _density_loop(likelihood: Likelihood) -> Callable[..., None]:
+    family, link, inflated = likelihood.family, likelihood.link, likelihood.inflated
     density, (first_step, second_step, third_step) = family.density, steps_to(link, family.scale)
     natural, truncated, has_power = link.name == family.scale, family.truncated, family.has_power
-    has_dispersion, hurdle = family.dispersion is not None, inflated and (family.truncated or not family.has_zeros)
+    has_dispersion, hurdle, bounded = family.dispersion is not None, likelihood.is_hurdle, likelihood.is_bounded
     zero_row = 4 + 3 * has_dispersion + 3 * has_power
+    straightens, highest = not family.exponential, _STRAIGHT_BEYOND if family.scale == "logit" else math.inf
 
     def loop(n: int, width: int, data: Any, extras: Any, eta: Any, out: Any) -> None:
         for i in range(n):
@@ -122,22 +136,32 @@ def _density_loop(family: Family, link: Link, inflated: bool) -> Callable[..., N
                     scaled = first_step(eta[i])
                     scaled = chain(second_step(scaled[0]), scaled)
                     scaled = chain(third_step(scaled[0]), scaled)
-                jet, in_dispersion, in_power = density(y, size, scaled[0], dispersion, power)
+                inside = min(max(scaled[0], -_STRAIGHT_BEYOND), highest) if straightens else scaled[0]
+                jet, in_dispersion, in_power = density(y, size, inside, dispersion, power)
                 if truncated:
-                    zero, zero_side, _ = density(0.0, size, scaled[0], dispersion, power)
+                    zero, zero_side, _ = density(0.0, size, inside, dispersion, power)
                     outer = log_complement_jet(zero[0])
                     kept, side = chain(outer, zero), side_before(outer, zero, zero_side)
                     jet = (jet[0] - kept[0], jet[1] - kept[1], jet[2] - kept[2], jet[3] - kept[3])
                     in_dispersion = (in_dispersion[0] - side[0], in_dispersion[1] - side[1], in_dispersion[2] - side[2])
+                if straightens and inside != scaled[0]:
+                    slope = np.rint(jet[1])
+                    jet = (jet[0] + slope * (scaled[0] - inside), slope, 0.0, 0.0)
+                    in_dispersion = (in_dispersion[0], 0.0, 0.0)
                 if not natural:
                     jet = chain(jet, scaled)
                     in_dispersion, in_power = side_after(in_dispersion, scaled), side_after(in_power, scaled)
                     if not math.isfinite(scaled[0]):
                         jet = (math.nan, jet[1], jet[2], jet[3])
+            elif hurdle and bounded and weight > 0:  # A hurdle's zero still needs a valid mean.
+                is_valid = math.isfinite(third_step(second_step(first_step(eta[i])[0])[0])[0])
+                jet = (0.0 if is_valid else math.nan, 0.0, 0.0, 0.0)
             if inflated:
                 zero_logit = extras[2 * width + at]
                 share, rest, log_share, log_rest = logistic(zero_logit)
-                if y == 0 and not hurdle:
+                if y == 0 and jet[0] < zero_logit - 700:  # Surely an extra zero, whose jet may have overflowed.
+                    jet, in_dispersion, in_power = (0.0, 0.0, 0.0, 0.0), NO_SIDE, NO_SIDE
+                elif y == 0 and not hurdle:
                     outer = softplus_jet(jet[0] - zero_logit)
                     in_dispersion, in_power = side_before(outer, jet, in_dispersion), side_before(outer, jet, in_power)
                     in_zero = side_before(outer, jet, (-1.0, 0.0, 0.0))

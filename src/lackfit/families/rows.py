@@ -61,6 +61,8 @@ class Rows:
                 mean, complement = 1 / (1 + np.exp(-scaled)), 1 / (1 + np.exp(scaled))
             else:
                 mean, complement = np.exp(scaled) if self.family.scale == "log" else scaled, np.ones(1)
+        if self.family.scale == "log" and not self.family.exponential:  # These take ratios of vanishing numbers.
+            mean = np.maximum(mean, 1e-100)
         return Parameters(mean, complement, self.size, self.dispersion, self.power)
 
     @property
@@ -95,19 +97,33 @@ class Rows:
         return self.mean_per_trial * self.size if self.family.has_trials else self.mean_per_trial
 
     @cached_property
-    def variance(self) -> Floats:
+    def _own_variance(self) -> Floats:
+        """With any truncation, but before extra zeros."""
         variance = self.family.variance(self.parameters)
-        if self._is_plain:
+        if not self.family.truncated:
             return variance
-        base_mean = self.mean / self._kept
-        return np.maximum(self._kept * (variance + (1 - self._kept) * base_mean**2), np.finfo(float).tiny)
+        mean, positive = self.parameters.mean, self._positive
+        variance = (variance - (1 - positive) * mean * (mean / positive)) / positive
+        if (lost := variance < 1e-7).any():  # Nearly always 1, and otherwise 2.
+            variance[lost] = self.family.tail(np.ones(1), self.take(lost).parameters, True) / positive[lost]
+        return variance
+
+    @cached_property
+    def variance(self) -> Floats:
+        if not self.likelihood.inflated:
+            return self._own_variance
+        own_mean = self.parameters.mean * (self.size if self.family.has_trials else 1)
+        own_mean = own_mean / self._positive if self.family.truncated else own_mean
+        return special.expit(-self.zero_logit) * (self._own_variance + self._extra_zeros * own_mean**2)
 
     @cached_property
     def slope(self) -> Floats:
         """The derivative of the mean, in the response's units, in the linear predictor."""
-        if self.family.truncated:
-            step = 1e-5 * (1 if self.likelihood.link.scale != "identity" else np.abs(self.eta))
-            return (self.at(self.eta + step).mean - self.at(self.eta - step).mean) / (2 * step)
+        if (
+            self.family.truncated
+        ):  # Truncation keeps the canonical parameter, in which the mean's slope is the variance.
+            canonical = self.parameters.mean / self.family.variance(self.parameters) * self._scaled[1]
+            return self._kept * self._positive * self._own_variance * canonical
         if self.family.scale == "identity":
             return self._kept * self._scaled[1] * np.ones_like(self.eta)
         return self.mean * self._scaled[1] * self.parameters.complement
@@ -121,6 +137,16 @@ class Rows:
     def gain(self) -> Floats:
         """What turns a response residual into a score: (dE[y]/dη) / Var y."""
         return np.divide(self.slope, self.variance, out=np.zeros(self.eta.shape), where=self.variance > 0)
+
+    def working(self, y: Floats) -> Floats:
+        """(y − mean) dη/dmean, with its limit where a mean has reached the end of the support."""
+        gap, family = y - self.mean, self.family
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            if not family.has_zeros:
+                return gap / self.slope
+            side = (y == self.size) * float(family.has_trials) - (y == family.truncated)
+            reached = (side != 0) & (np.abs(gap) <= 1e-9 * y + _UNDERFLOW)
+            return np.where(reached, side / self._scaled[1], gap / self.slope)
 
     def _kernel_arguments(self, y: Floats | float) -> tuple[Floats, Floats]:
         data = np.ones((3, *self.eta.shape))
@@ -179,8 +205,9 @@ class Rows:
         if not self.family.discrete:
             step = 1e-7 * (np.abs(y - self.mean) if self.family.support == "real" else y)
             step = step * (1 - y) if self.family.support == "unit" else step
+            inner = y - direction * np.maximum(step, np.abs(np.spacing(y)))
             here = self.log_density(y)
-            return here - np.log(np.abs(self.log_density(y - direction * step) - here) / step)
+            return here - np.log(np.abs(self.log_density(inner) - here)) + np.log(np.abs(inner - y))
         lowest, highest = int(self.family.truncated), self.size if self.family.has_trials else np.inf
         first, second = (
             np.where((lowest <= value) & (value <= highest), self.log_density(np.clip(value, lowest, highest)), -np.inf)
@@ -189,6 +216,10 @@ class Rows:
         return first - np.log(-np.expm1(np.minimum(np.nan_to_num(second - first, nan=-np.inf), -1e-300)))
 
     def draw(self, rng: np.random.Generator) -> Floats:
+        if self.likelihood.is_bounded and not self.in_range.all():  # Rows of no weight can be out of range.
+            y = np.full(self.eta.shape, np.nan)
+            y[self.in_range] = self.take(self.in_range).draw(rng)
+            return y
         y = self.family.draw(rng, self.parameters)
         if self.family.truncated and (zero := y == 0).any():
             y[zero] = self.take(zero)._draw_positive(rng)
@@ -197,7 +228,7 @@ class Rows:
     def _draw_positive(self, rng: np.random.Generator) -> Floats:
         """By inverting the upper tail, since rejection never ends when the mean is tiny."""
         wanted = (1 - rng.random(self.eta.shape)) * self._positive
-        low, high = np.zeros(self.eta.shape), np.full(self.eta.shape, np.inf)
+        low, high = np.zeros(self.eta.shape), np.full(self.eta.shape, 1e300)
         while (rows := high - low > np.maximum(1, 1e-15 * low)).any():
             probe = np.minimum(2 * low[rows] + 1, np.floor((low[rows] + high[rows]) / 2))
             beyond = self.family.tail(probe, self.take(rows).parameters, True) >= wanted[rows]
@@ -211,19 +242,23 @@ class Rows:
         share = y / np.maximum(self.size, 1e-300) if family.has_trials else y
         at_floor = (y == family.truncated) & (family.has_zeros or self.likelihood.inflated)
         at_limit = at_floor | (share == 1 if family.has_trials else False)
-        fixed = (y == 0) & (self.likelihood.inflated and (family.truncated or not family.has_zeros))
+        fixed = (y == 0) & self.likelihood.is_hurdle
         natural = replace(self, likelihood=likelihood_of(family, get_link(family.scale), self.likelihood.inflated))
         start = natural.likelihood.link.of_mean(np.where(at_limit | fixed, 0.5, share))
-        best = (
-            natural.at(start).jets(y)[0] if family.exponential else natural.at(start)._highest_jet(y, at_limit | fixed)
-        )
+        settled = at_limit | fixed
+        peak, best = (start, natural.at(start).jets(y)) if family.exponential else natural.at(start)._peak(y, settled)
+        now = natural.at(self._scaled[0]).jets(y)
+        gain, distance = best[0] - now[0], peak - self._scaled[0]
+        # Near the peak the two values cancel, badly for huge counts; Hermite's rule on their slopes does not.
+        near = np.nonzero(np.abs(distance) < 3e-3)
+        step = distance[near]
+        gain[near] = step * (now[1][near] + best[1][near]) / 2 + step**2 * (now[2][near] - best[2][near]) / 12
         # At a limit of the support the mean can move until the value is certain, and every constant is 0.
-        certain = np.where(y == 0, 0.0, np.log(special.expit(-self.zero_logit))) if self.likelihood.inflated else 0.0
-        gain = np.where(fixed, 0, np.maximum(np.where(at_limit, certain, best) - self.jets(y)[0], 0))
-        return 2 * gain
+        certain = np.where(y == 0, 0.0, special.log_expit(-self.zero_logit)) if self.likelihood.inflated else 0.0
+        return 2 * np.where(fixed, 0, np.maximum(np.where(at_limit, certain - now[0], gain), 0))
 
-    def _highest_jet(self, y: Floats, skipped: Floats) -> Floats:
-        """Each row's greatest log density over its own predictor, by a damped Newton search."""
+    def _peak(self, y: Floats, skipped: Floats) -> tuple[Floats, Floats]:
+        """The predictor at which each row's own density is greatest, and the jets there, by a damped Newton search."""
         eta, jets = self.eta.copy(), self.jets(y)
         reach, rows = np.ones(eta.shape), ~skipped
         for _ in range(60):
@@ -233,8 +268,8 @@ class Rows:
                 break
             trial = self.at(eta + step).take(rows).jets(y[rows])
             better = np.zeros(eta.shape, bool)
-            better[rows] = trial[0] >= jets[0][rows]
+            better[rows] = trial[0] >= jets[0][rows] - 1e-14 * np.abs(trial[0])
             eta[better] += step[better]
             jets[:, better] = trial[:, better[rows]]
             reach = np.where(better, 2 * reach, np.abs(step) / 4)
-        return jets[0]
+        return eta, jets

@@ -19,6 +19,8 @@ from lackfit.targets.ranks import quantile_residuals, simulated_residuals
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from lackfit.report import Report
+
 KINDS = ("response", "pearson", "deviance", "working", "quantile", "simulated")
 EXTREME_DEVIANCE = 3
 _SIMULATIONS = 250
@@ -75,6 +77,8 @@ class Fitted(ABC):
             return f"{rows.likelihood.link.name} scale" if isinstance(rows, Rows) else "link scale"
         if kind in ("quantile", "simulated"):
             return "normal scores"
+        if family.name == "gaussian" and not standardized and np.all(self.sample.response.size == 1):
+            return f"units of {label}"
         return "SDs × √φ" if (family.free_scale or family.quasi_for) and not standardized else "SDs"
 
     def fitted(self, target: str = "conditional", seed: int = 0) -> pd.Series:
@@ -131,13 +135,13 @@ class Fitted(ABC):
             elif not isinstance(rows, Rows):
                 raise LackfitError(f"{kind.capitalize()} residuals need a likelihood. Use 'quantile' or 'pearson'.")
             elif kind == "working":
-                return gap / rows.slope
+                return rows.working(response.y)
             else:
                 values = np.sign(gap) * np.sqrt(self._deviance_shares(rows))
             return values / np.sqrt(self.standardizing_scale * self._unexplained()) if standardized else values
 
     def _deviance_shares(self, rows: Rows) -> Floats:
-        return self.scale * self.sample.response.weight * rows.deviance(self.sample.response.y)
+        return self.scale * self.sample.response.weigh(rows.deviance(self.sample.response.y))
 
     def _unexplained(self) -> Floats:
         """1 − h; NaN, as in R, for a row that is fitted exactly whatever its value."""
@@ -240,6 +244,12 @@ class Fitted(ABC):
         from lackfit.plots.view import View
 
         return plot(kind, View(self, residual, standardized, target, scale, name, seed), ax)
+
+    def check(self, **options: Any) -> "Report":
+        """`lackfit.check` of this model, with the same options."""
+        from lackfit.report import check
+
+        return check(self, **options)
 
     def _extreme_rows(self, deviance: Floats | None) -> Floats:
         """A free scale is divided out, since ±3 of the response's own units would mean nothing."""

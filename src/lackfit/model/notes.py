@@ -9,6 +9,7 @@ from lackfit.engine.estimate import Estimate
 from lackfit.errors import listed
 from lackfit.families.kernels import DISPERSION, POWER, ZERO_LOGIT
 from lackfit.families.rows import Rows
+from lackfit.model.confounding import confounded_terms
 from lackfit.model.separation import Separation
 from lackfit.model.specification import SIDES, Model
 
@@ -28,26 +29,38 @@ def notes_on(model: Model, estimate: Estimate, rows: Rows, separation: Separatio
         yield _convergence(model, separation is not None)
     yield from _aliased(model)
     if model.mean.random:
+        for name, fault in confounded_terms(model):
+            yield Note("singularity", (name,), f"Singular fit: {fault}")
         yield from _singular_terms(model, estimate)
         yield from _approximation(model, estimate)
     yield from _extras_at_limits(model, rows)
 
 
 def _separation(model: Model, separation: Separation) -> Note:
+    if separation.cause == "clusters":
+        message = (
+            f"Separation: the random effects predict the outcome perfectly in every cluster of {separation.group}, so "
+            "their variance has no finite estimate, and the coefficients grow with it. Drop a random slope; or, if "
+            "no cluster holds both outcomes, fit one row a cluster without the random term."
+        )
+        return Note("separation", (separation.group,), message)
     columns = [(term.label, name) for term in model.mean.terms for name in term.names]
     affected = [column for column, limit in zip(columns, separation.limits, strict=True) if limit != 0]
     terms = tuple(dict.fromkeys(label for label, _ in affected if label != "Intercept")) or ("Intercept",)
     count, first = int(separation.rows.sum()), model.sample.name_row(int(separation.rows.argmax()))
-    outcome = (
-        "the outcome perfectly" if model.family.has_trials else f"a response of {int(model.family.truncated)} perfectly"
-    )
-    return Note(
-        "separation",
-        terms,
-        f"Separation: {listed(terms)} predicts {outcome} in {count:,} {'row' if count == 1 else 'rows'} (the first is "
-        f"{first}), so there is no finite estimate for {listed(name for _, name in affected)}. Merge or drop the "
+    where = f"{count:,} {'row' if count == 1 else 'rows'} (the first is {first})"
+    result = f"so there is no finite estimate for {listed(name for _, name in affected)}"
+    outcome = "the outcome" if model.family.has_trials else f"a response of {int(model.family.truncated)}"
+    messages = {
+        "perfect": f"Separation: {listed(terms)} predicts {outcome} perfectly in {where}, {result}. Merge or drop the "
         "levels concerned, drop the term, or test it with lackfit.compare.",
-    )
+        "extra_zeros": f"Separation: {listed(terms)} sets apart {where} with only zeros, which say nothing about "
+        f"the size of a positive value, {result}. Merge the levels, or keep the term in zero_inflation alone.",
+        "log_series": f"theta and the mean before truncation run to 0 together in {where}, {result}. The limit is the "
+        "logarithmic series: fitted values and the other coefficients hold. For a finite theta, look for an outlier "
+        "or a missing predictor.",
+    }
+    return Note("separation", terms, messages[separation.cause])
 
 
 def _convergence(model: Model, is_separated: bool) -> Note:
@@ -157,6 +170,15 @@ def _extras_at_limits(model: Model, rows: Rows) -> Iterator[Note]:
                 "Simplify it."
             )
             yield Note("singularity", ("dispersion",), message)
+    elif DISPERSION in extras and model.mean.random:
+        response = model.sample.response
+        used = response.active & ((response.y != 0) | (not model.likelihood.inflated))
+        if np.mean(np.square(response.y - rows.parameters.mean)[used] / family.variance(rows.parameters)[used]) < 1e-4:
+            message = (
+                "Singular fit: the random effects account for every row, and leave the family no variance of its own. "
+                "Remove the term with the most clusters."
+            )
+            yield Note("singularity", ("phi",), message)
     if ZERO_LOGIT in extras:
         vanished = np.abs(rows.zero_logit) > -np.log(_VANISHED / 10)
         if vanished.all() and rows.zero_logit.max() < 0:

@@ -20,6 +20,8 @@ from lackfit.targets.effects import block_loadings, with_fresh_effects
 from lackfit.targets.marginal import Marginal
 from lackfit.threads import each, slices
 
+MOST_SIMULATED = 1_000_000_000
+
 
 def new_rows(solution: Solution, frame: pd.DataFrame, target: str, seed: int, offset: Any) -> tuple[Integers, Marginal]:
     """The positions of the rows that lack no predictor, and their distribution over the effects that are unknown."""
@@ -80,6 +82,11 @@ def _refuse_unseen(columns: Columns, basis: Basis, frame: pd.DataFrame, rows: In
 def simulate(solution: Solution, count: int, target: str, seed: int) -> Floats:
     """Rows × count. The k-th response is the same whatever the count."""
     design = solution.design
+    if count * design.size > MOST_SIMULATED:
+        raise LackfitError(
+            f"{count:,} simulations of {design.size:,} rows are past the limit of {MOST_SIMULATED:,} values. "
+            "Simulate in batches, each with its own seed."
+        )
     fresh = target == "marginal" and bool(design.blocks)
     given = solution.sampled(seed) if target == "sampled" and design.blocks else solution.conditional
     loadings, fixed = block_loadings(design, solution.estimate.x), solution.fixed

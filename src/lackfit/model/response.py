@@ -48,6 +48,10 @@ class Response:
     def is_weighted(self) -> bool:
         return bool(np.any(self.active & (self.weight != 1)))
 
+    def weigh(self, values: Floats) -> Floats:
+        """A row of no weight gives 0, even where the fit has left its mean outside the link's range."""
+        return np.where(self.active, values, 0) * self.weight
+
     def take(self, rows: Any) -> "Response":
         return replace(self, data=np.ascontiguousarray(self.data[:, rows]))
 

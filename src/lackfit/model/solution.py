@@ -30,7 +30,7 @@ class Solution:
         return self.model.design
 
     def with_method(self, nodes: int, *, reml: bool = False) -> "Solution":
-        """By this quadrature and likelihood, which refits of its model then keep. It is solved again only if need be."""
+        """By this quadrature and likelihood, which refits of its model then keep. It is solved again if need be."""
         model = replace(self.model, arguments=replace(self.model.arguments, quadrature=nodes, reml=reml))
         vars(model)["design"] = self.design
         is_same = reml == self.estimate.restricted and (nodes == self.estimate.nodes or not self.is_approximate)
@@ -96,7 +96,7 @@ class Solution:
     @cached_property
     def weights(self) -> Floats:
         """Fisher weights."""
-        return self.model.sample.response.weight * self.conditional.information
+        return self.model.sample.response.weigh(self.conditional.information)
 
     @cached_property
     def hat_values(self) -> Floats:
@@ -149,12 +149,19 @@ class Solution:
 
 def solve(model: Model, near: Estimate | None = None) -> Solution:
     response = model.sample.response
+    if model.likelihood.inflated and not response.y[response.active].any():
+        raise LackfitError(
+            f"{response.label} is 0 in every row, which leaves only the zeros to model. Check the column."
+        )
     estimate = estimate_model(model.design, response.data, model.arguments.quadrature, model.restricted, near)
     solution = Solution(model, estimate)
     if model.family.dispersion is not None and not model.family.discrete:
         used = response.active & ((response.y != 0) | (not model.likelihood.inflated))
         gaps = np.abs(response.y - solution.conditional.parameters.mean)[used]
-        if gaps.max(initial=0) <= 1e-13 * np.abs(response.y).max() + 1e-9 * np.ptp(response.y) or not response.y.any():
+        is_exact = gaps.max(initial=0) <= 1e-13 * np.abs(response.y).max() + 1e-9 * np.ptp(response.y)
+        # Effects of single rows take over the variance, which is a singular fit and not a perfect one.
+        has_row_effects = any(np.bincount(block.codes, used).max() == 1 for block in model.design.blocks)
+        if (is_exact and not has_row_effects) or not response.y.any():
             raise LackfitError(
                 f"The model fits every value of {response.label} exactly, which leaves nothing to estimate the "
                 f"{model.family.name} variance from. Remove terms, add rows, or check that the response varies."

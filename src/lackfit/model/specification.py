@@ -1,7 +1,7 @@
 """A model before it is fitted: its arguments checked, and its rows and columns built."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from lackfit.model.response import Reader
 from lackfit.model.sample import Sample, aligned
 
 SIDES = {"dispersion": DISPERSION, "zero_inflation": ZERO_LOGIT}
+MOST_SIDE_CELLS = 250_000_000  # These formulas' columns are stored in full.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,8 @@ class Model:
     sides: Mapping[str, Columns]
     recipe: Recipe
     response_columns: tuple[str, ...]
+    # Made by `refit` or `grouped`, so that the arguments and the user's data no longer give it.
+    is_derived: bool = field(default=False, kw_only=True)
 
     @property
     def family(self) -> Family:
@@ -96,6 +99,7 @@ class Model:
         model = replace(
             self, sample=replace(self.sample, response=self.sample.response.with_values(y), columns=columns)
         )
+        model = replace(model, is_derived=True)
         vars(model)["design"] = self.design
         return model
 
@@ -187,6 +191,12 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
 
 def _check_structure(model: Model) -> None:
     response, nodes = model.sample.response, model.arguments.quadrature
+    for name, side in model.sides.items():
+        if (cells := response.y.size * sum(len(term.names) for term in side.terms)) > MOST_SIDE_CELLS:
+            raise LackfitError(
+                f"The {name} formula has {cells:,} rows × columns, and the limit is {MOST_SIDE_CELLS:,}. Pool the "
+                f"levels of {max(side.terms, key=lambda term: len(term.names)).label}, or drop it."
+            )
     for term in model.mean.random:
         clusters = np.count_nonzero(np.bincount(term.factor.codes, response.active))
         if clusters < 2:
@@ -194,14 +204,11 @@ def _check_structure(model: Model) -> None:
                 f"{term.group} has a single cluster in the rows used, and a variance between clusters needs several. "
                 "Remove its random term."
             )
-        if (
-            model.likelihood.is_linear
-            and clusters == response.active.sum()
-            and np.ptp(response.size) == 0
-            and "Intercept" in term.names
-        ):
+        is_binary = model.family.has_trials and response.size.max() <= 1 and not response.is_weighted
+        is_plain_normal = model.likelihood.is_linear and np.ptp(response.size[response.active]) == 0
+        if (is_binary or is_plain_normal) and clusters == response.active.sum() and "Intercept" in term.names:
             raise LackfitError(
-                f"{term.group} has one row a cluster, so its variance cannot be told from the residual variance. "
+                f"{term.group} has one row a cluster, so its variance cannot be told from the response's own. "
                 "Remove its random term."
             )
     if model.family.name == "betabinomial" and (response.size.max() <= 1 or response.tallied):

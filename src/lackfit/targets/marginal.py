@@ -1,9 +1,9 @@
 """Each row's distribution integrated over its random effects: one integral over a normal shift of its predictor."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from lackfit.threads import each, slices
 # Where the mean has a pole, the part of the random effects beyond it is left out only if it is rarer than this.
 _NEGLIGIBLE_BEYOND_POLE = 1e-6
 _TAIL_STEP = 0.2
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,8 @@ class Marginal:
         if self._is_normal:
             return self.rows.mean_per_trial
         if self._is_lognormal:
-            return self.rows.mean_per_trial * np.exp(self.sd**2 / 2)
+            with np.errstate(over="ignore", invalid="ignore"):
+                return self._finite(self.rows.mean_per_trial * np.exp(self.sd**2 / 2))
         self._refuse_pole("mean")
         return self._average(lambda rows, _: rows.mean_per_trial, growth=1)
 
@@ -69,7 +71,7 @@ class Marginal:
         link = self.rows.likelihood.link.name
         if link.startswith("inverse"):
             with np.errstate(divide="ignore"):
-                beyond = float(special.ndtr(-np.min(np.abs(self.rows.eta) / self.sd)))
+                beyond = float(special.ndtr(-np.min(np.abs(self.rows.eta) / self.sd, initial=np.inf)))
             if beyond > _NEGLIGIBLE_BEYOND_POLE:
                 raise LackfitError(
                     f"The marginal {what} does not exist: under the {link} link, {100 * beyond:.2g}% of clusters would "
@@ -77,31 +79,56 @@ class Marginal:
                     "or fit with link='log'."
                 )
 
-    def _average(self, quantity: Callable[[Rows, slice], Floats], growth: int, sharpness: float = 1) -> Floats:
-        """By the trapezoid rule, which converges geometrically here. The quantity grows at most as exp(growth·η)."""
-        likelihood = self.rows.likelihood
-        is_kinked = likelihood.is_bounded or likelihood.link.scale == "identity"
-        sharpness *= 2 if likelihood.link.name in ("cloglog", "cauchit") or likelihood.family.truncated else 1
+    def _finite(self, moment: Floats) -> Floats:
+        if not np.isfinite(moment).all():
+            raise LackfitError(
+                f"The marginal mean or variance is too large to compute: the random effects reach an SD of "
+                f"{self.sd.max():.3g} on the link scale. Use target='conditional', or simplify the random terms."
+            )
+        return moment
 
+    def _within_range(self, low: Floats | float, high: Floats | float) -> tuple[Floats, Floats]:
+        """An interval of the standardized effect, cut down to where the link gives a valid mean."""
+        likelihood = self.rows.likelihood
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = likelihood.link.of_mean(np.array([0.0, 1.0 if likelihood.family.scale == "logit" else np.inf]))
+            if likelihood.family.scale == "identity" and likelihood.link.name == "inverse":
+                ends = np.array([-np.inf, np.inf])
+            first, last = ((end - self.rows.eta) / self.sd for end in np.sort(ends))
+            return np.fmax(first, np.fmin(low, last - 3)), np.fmin(last, np.fmax(high, first + 3))
+
+    def _nodes(self, growth: int, sharpness: float) -> Iterator[tuple[Floats | float, float]]:
+        """The trapezoid rule converges geometrically on the whole line; Gauss-Legendre takes a range that ends."""
+        likelihood, widest = self.rows.likelihood, float(self.sd.max())
+        link = likelihood.link
+        low, high = -6.5, 6.5 + (growth * widest if link.name == "log" else 0)
+        if likelihood.is_bounded:
+            stops_short = growth and link.name.startswith("inverse")  # of the pole
+            first, last = self._within_range(*((-4.6, 4.6) if stops_short else (low, high)))
+            return (
+                (first + (last - first) * (1 + node) / 2, weight) for node, weight in zip(*_legendre(96), strict=True)
+            )
+        sharpness *= 2 if link.name in ("cloglog", "cauchit") or likelihood.family.truncated else 1
+        step = 0.05 if link.scale != likelihood.family.scale else max(0.01, 0.8 / max(1, sharpness * widest))
+        if link.scale == "logit":
+            low, high = low - min(widest, 2), high + min(widest, 2)  # for the relative error of rare events
+        return ((z, 1.0) for z in step * np.arange(math.floor(low / step), math.ceil(min(high, 38) / step) + 1))
+
+    def _average(self, quantity: Callable[[Rows, slice], Floats], growth: int, sharpness: float = 1) -> Floats:
+        """The quantity grows at most as exp(growth·η)."""
+
+        @np.errstate(all="ignore")
         def on_part(part: slice) -> Floats:
-            rows, sd = self.rows.take(part), self.sd[part]
-            widest = float(sd.max())
-            step = 0.05 if is_kinked else max(0.01, 0.8 / max(1, sharpness * widest))
-            low, high = -6.5, 6.5 + (growth * widest if likelihood.link.name == "log" else 0)
-            if likelihood.link.name.startswith("inverse"):
-                low, high, step = -4.5, 4.5, 0.25  # stops short of the pole
-            elif not is_kinked and likelihood.link.scale == "logit":
-                low, high = low - min(widest, 2), high + min(widest, 2)  # for the relative error of rare events
-            total, mass = np.zeros(sd.size), np.zeros(sd.size)
-            for z in step * np.arange(math.floor(low / step), math.ceil(high / step) + 1):
-                shifted, weight = rows.at(rows.eta + z * sd), math.exp(-z * z / 2)
-                with np.errstate(all="ignore"):
-                    value = weight * quantity(shifted, part)
-                total += np.where(shifted.in_range, value, 0) if is_kinked else value
-                mass += weight * shifted.in_range if is_kinked else weight
+            own = self.take(part)
+            total, mass = np.zeros((2, own.sd.size))
+            for z, weight in own._nodes(growth, sharpness):
+                density = weight * np.exp(-z * z / 2)
+                total += density * quantity(own.rows.at(own.rows.eta + z * own.sd), part)
+                mass += density
             return total / mass
 
-        return np.concatenate([np.zeros(0), *each(on_part, slices(self.sd.size, 16_384) if self.sd.size else [])])
+        parts = slices(self.sd.size, 16_384) if self.sd.size else []
+        return self._finite(np.concatenate([np.zeros(0), *each(on_part, parts)]))
 
     def tails(self, y: Floats) -> Tails:
         if self._is_normal:
@@ -112,13 +139,27 @@ class Marginal:
     def _integrated_tails(self, y: Floats) -> Tails:
         """A distribution function can step sharply along the effect, so nodes crowd round where y pins it down."""
         centre, scale = self._posterior(y)
-        reach = np.arcsinh((7 + np.abs(centre)) / scale)
+        low, high, is_bounded = (
+            -7 - np.abs(centre) + centre,
+            7 + np.abs(centre) + centre,
+            self.rows.likelihood.is_bounded,
+        )
+        first, last = (
+            np.arcsinh((end - centre) / scale) for end in (self._within_range(low, high) if is_bounded else (low, high))
+        )
+        middle, reach = (first + last) / 2, (last - first) / 2
         count = math.ceil(min(float(reach.max()), 16) / _TAIL_STEP)
+        nodes = (
+            _legendre(4 * count)
+            if is_bounded
+            else (np.linspace(-1, 1, 2 * count + 1), np.full(2 * count + 1, 1 / count))
+        )
         sums = np.full((3, y.size), -np.inf)
-        for position in np.arange(-count, count + 1) / count:
-            z = centre + scale * np.sinh(position * reach)
+        for node, weight in zip(*nodes, strict=True):
+            position = middle + node * reach
+            z = centre + scale * np.sinh(position)
             shifted = self.rows.at(self.rows.eta + z * self.sd)
-            log_weight = np.log(np.cosh(position * reach)) - z**2 / 2
+            log_weight = np.log(weight * count * np.cosh(position)) - z**2 / 2
             used = shifted.in_range & (log_weight > -(centre**2) / 2 - 30)
             if used.any():
                 tails = np.nan_to_num(shifted.take(used).tails(y[used]), nan=-np.inf, neginf=-np.inf)
@@ -129,36 +170,32 @@ class Marginal:
         return Tails(np.where(below <= above, below, rest), at, np.where(below <= above, rest, above))
 
     def _log_mass_in_range(self) -> Floats | float:
-        likelihood = self.rows.likelihood
-        if not likelihood.is_bounded:
+        if not self.rows.likelihood.is_bounded:
             return 0.0
-        with np.errstate(divide="ignore"):
-            ends = likelihood.link.of_mean(np.array([0.0, 1.0 if likelihood.family.scale == "logit" else np.inf]))
-        if likelihood.family.scale == "identity" and likelihood.link.name == "inverse":
-            return 0.0
-        low, high = (special.ndtr((end - self.rows.eta) / self.sd) for end in np.sort(ends))
-        return np.log(high - low)
+        low, high = self._within_range(-np.inf, np.inf)
+        return np.log(special.ndtr(np.minimum(high, -low)) - special.ndtr(np.minimum(low, -high)))
 
     def _posterior(self, y: Floats) -> tuple[Floats, Floats]:
         """The mode and width of the standardized effect, given the row's own response alone."""
         likelihood = self.rows.likelihood
         plain = replace(self.rows, likelihood=likelihood_of(likelihood.family, likelihood.link, False))
         silent = (y == 0) & likelihood.inflated
-        y = np.where(silent, self.rows.parameters.mean if not likelihood.family.discrete else 1, y)
-        sd = np.where(silent, 0, self.sd)
-        z, reach = np.zeros(y.size), np.full(y.size, 2.0)
-        jets = plain.jets(y)[:3]
+        y = np.where(silent, 1 if likelihood.family.discrete else 0.5, y)
+        sd, z, reach = np.where(silent, 0, self.sd), np.zeros(y.size), np.full(y.size, 2.0)
+        if likelihood.is_bounded:
+            z = np.where(self.rows.in_range, 0, np.mean(self._within_range(0, 0), axis=0))
+        jets = plain.at(plain.eta + z * self.sd).jets(y)[:3]
         for _ in range(60):
             bend = 1 + sd**2 * np.maximum(-jets[2], 0)
             step = np.clip((sd * jets[1] - z) / bend, -reach, reach)
             if not np.any(step**2 * bend > 1e-3):
                 break
-            trial = plain.at(plain.eta + (z + step) * sd).jets(y)[:3]
-            better = trial[0] - (z + step) ** 2 / 2 >= jets[0] - z**2 / 2
+            trial = plain.at(plain.eta + (z + step) * self.sd).jets(y)[:3]
+            better = ~silent * (trial[0] - jets[0]) >= ((z + step) ** 2 - z**2) / 2
             z, jets = np.where(better, z + step, z), np.where(better, trial, jets)
             reach = np.where(better, 2 * reach, np.abs(step) / 4)
         steepest = 1 if likelihood.link.scale == "identity" else 1 + self.sd**2
-        return z, 1 / np.sqrt(np.maximum(bend, steepest))
+        return z, 1 / np.sqrt(np.fmax(bend, steepest))
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Each row with an effect of its own: right for every row alone, but without the rows' dependence."""

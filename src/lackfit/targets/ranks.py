@@ -13,7 +13,7 @@ _DRAWS_AT_ONCE = 65_536
 
 def normal_scores(tails: Tails, jitter: Floats) -> Floats:
     """`jitter` is the share of the value's own probability that counts as below it."""
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         below = np.logaddexp(tails.below, tails.at + np.log(jitter))
         above = np.logaddexp(tails.above, tails.at + np.log1p(-jitter))
     return np.where(below < above, 1, -1) * special.ndtri_exp(np.minimum(below, above))
@@ -35,7 +35,7 @@ def quantile_residuals(distribution: Distribution, y: Floats, seed: int) -> Floa
 
 def simulated_residuals(distribution: Distribution, y: Floats, seed: int, count: int) -> Floats:
     """The response is ranked as one more draw among `count`, with ties broken at random."""
-    parts = slices(y.size, 8_192)
+    parts = slices(y.size, min(8_192, 1 + 64 * _DRAWS_AT_ONCE // count))
 
     def ranks(number: int) -> Floats:
         rng, own = generator(seed, "ranks", number), y[parts[number]]
