@@ -1,0 +1,104 @@
+"""Simulation, refits, prediction, the table and pickling."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from model.samples import WHOLE_FAMILIES, fit_to, sample
+from numpy.testing import assert_allclose
+
+import lackfit as lf
+
+pytestmark = pytest.mark.filterwarnings("error")
+TARGETS = ("conditional", "marginal", "sampled")
+
+
+@pytest.fixture(scope="module")
+def data():
+    return sample("nbinom2", 160, zeros=0.25)
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    return fit_to(data, "nbinom2", "x + f + (x | g) + (1 | h)", zero_inflation="~ x", dispersion="~ x")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_simulations_follow_the_target(fit, target):
+    draws = fit.simulate(2_000, target, seed=3)
+    errors = (draws.mean(axis=1) - fit.fitted(target, seed=3)) / draws.sem(axis=1)
+    assert np.abs(errors).max() < 4.5
+    assert_allclose((draws == 0).mean(axis=1), fit.zero_probability(target, seed=3), atol=0.05)
+    assert draws.iloc[:, :2].equals(fit.simulate(2, target, seed=3))
+
+
+def test_simulated_rows_share_their_clusters_effects():
+    data = sample("gaussian", 48, sd=1.5)
+    fit = fit_to(data, "gaussian", "x + (x | g) + (1 | h)", weights="w")
+    z = np.column_stack([np.ones(48), data["x"]])
+    same_g, same_h = (np.equal.outer(*[data[name].to_numpy()] * 2) for name in "gh")
+    expected = same_g * (z @ fit.random_cov["g"].to_numpy() @ z.T) + same_h * fit.random_cov["h"].iloc[0, 0]
+    expected += np.diag(fit.family_parameters["phi"] / data["w"])
+    sds = np.sqrt(expected.diagonal())
+    assert_allclose((np.cov(fit.simulate(4_000)) - expected) / np.outer(sds, sds), 0, atol=0.09)
+
+
+@pytest.mark.filterwarnings("ignore::lackfit.LackfitWarning")
+@pytest.mark.parametrize("random", ["", " + (1 | g)", " + (x | g) + (1 | h)"])
+@pytest.mark.parametrize("family", WHOLE_FAMILIES)
+def test_a_refit_is_a_fresh_fit(family, random):
+    data = sample(family)
+    fit = fit_to(data, family, "x" + random)
+    for _, y in fit.simulate(3).items():
+        refit, fresh = fit.refit(y), fit_to(data.assign(y=y), family, "x" + random)
+        assert refit.loglik == pytest.approx(fresh.loglik, abs=1e-4)
+        assert_allclose(refit.coef, fresh.coef, atol=2e-3)
+        assert_allclose(refit.se, fresh.se, rtol=5e-3)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_predicting_the_fitted_rows(fit, data, target):
+    assert_allclose(fit.predict(data, target, seed=2), fit.fitted(target, seed=2))
+    assert_allclose(fit.predict(data, target, "link"), fit.predict(None, target, "link"))
+
+
+def test_an_unseen_cluster_is_averaged_over(data):
+    fit = fit_to(data, "poisson", "x + (1 | g) + (1 | h)")
+    new = pd.DataFrame({"x": [1, 1, 1, np.nan], "g": [2, 99, 99, 2], "h": [1, 1, 99, 1]}, index=list("abcd"))
+    g, h = (fit.random_effects[name]["Intercept"] for name in "gh")
+    half_g, half_h = (fit.random_cov[name].iloc[0, 0] / 2 for name in "gh")
+    expected = np.exp(fit.coef.sum() + np.array([g[2] + h[1], half_g + h[1], half_g + half_h, np.nan]))
+    assert_allclose(fit.predict(new), expected)
+    assert fit.predict(new).index.equals(new.index) and fit.predict(new[:0]).empty
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_table_holds_what_the_methods_give(fit, data, target):
+    table = fit.table(target, seed=4)
+    assert table[["x", "f", "g", "h", "y"]].equals(data[["x", "f", "g", "h", "y"]])
+    for kind in ("response", "pearson", "quantile", "simulated"):
+        residuals = fit.residuals(kind, target, seed=4)
+        assert_allclose(table[f"{kind}_{target}"], residuals)
+        assert kind in residuals.name and target in residuals.name
+    assert (f"deviance_{target}" in table) == (target != "marginal")
+    assert list(table["extreme"]) == list(fit.residuals().abs() > 3)
+
+
+def test_a_pickled_fit_gives_the_same_results(fit, data):
+    copy = pickle.loads(pickle.dumps(fit))
+    assert copy.table("sampled").equals(fit.table("sampled")) and copy.summary() == fit.summary()
+    assert copy.predict(data).equals(fit.predict(data))
+    assert copy.refit(data["y"]).loglik == pytest.approx(fit.loglik)
+
+
+def test_a_fit_does_not_change_with_its_inputs_or_outputs():
+    columns = {name: values.to_numpy(copy=True) for name, values in sample("gaussian").items()}
+    frame, weights = pd.DataFrame(columns), columns["w"].astype(float)
+    fits = [lf.fit("y ~ x + (x | g)", given, family="gaussian", weights=weights) for given in (columns, frame)]
+    expected = lf.fit("y ~ x + (x | g)", frame.copy(), family="gaussian", weights=weights.copy()).table()
+    columns["x"][:] = columns["y"][:] = weights[:] = frame.loc[:, ["x", "y"]] = 0
+    for fit in fits:
+        fitted = fit.fitted()
+        fitted[:] = 0
+        assert fit.table().equals(expected)
