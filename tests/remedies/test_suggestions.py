@@ -88,10 +88,28 @@ def test_the_first_suggestion_mends_the_planted_fault(draw, formula, family, fau
 def test_columns_given_to_the_checks_are_used():
     data = planted(counts(lambda d: d.x + d.u))
     first = suggest(run_checks(lf.fit("y ~ x", data, family="poisson"), cluster="g"), source=["a b.csv"])[0]
-    assert (first.fault, first.command) == ("clustering", "lackfit check 'a b.csv' 'y ~ x + (1 | g)' --family poisson")
+    assert first.fault == "clustering"
+    assert first.command == "lackfit check 'a b.csv' 'y ~ x + (1 | g)' --family poisson --cluster=g"
     data = planted(counts(lambda d: 1 + d.u + np.sin(d.t / 3)))
     first = suggest(run_checks(lf.fit("y ~ x + (1 | g)", data, family="poisson"), time="t"))[0]
     assert (first.fault, first.arguments["formula"]) == ("temporal", "y ~ x + (1 | g) + ns(t, 5)")
+    assert first.command.endswith(" --time=t")
+
+
+def test_a_command_keeps_the_coordinates_but_not_a_choice_of_checks_or_an_array():
+    data = planted(counts(lambda d: 1 + np.sin(2 * d["z z"])))
+    fit = lf.fit("y ~ x", data, family="poisson")
+    first = suggest(run_checks(fit, checks=["spatial"], coords=["x", "z z"], cluster=data.g.to_numpy()))[0]
+    assert first.command.endswith(" --coords=x '--coords=z z'")
+    assert "--checks" not in first.command and "--cluster" not in first.command
+
+
+def test_clusters_that_have_slopes_may_bend_over_time():
+    data = planted(lambda rng, d: rng.normal(d.u * ((d.t - 9.5) / 5) ** 2 + rng.normal(0, 0.1, 30)[d.g] * d.t))
+    data["t"] += 2000
+    first = suggest(run_checks(lf.fit("y ~ t + (t | g)", data, family="gaussian"), time="t"))[0]
+    assert (first.fault, first.arguments["formula"]) == ("temporal", "y ~ t + (t | g) + (0 + I(scale(t)^2) | g)")
+    assert lf.fit(data=data, **first.arguments).check(time="t")["temporal"].status == "ok"
 
 
 def test_reml_is_put_on_one_footing():

@@ -21,7 +21,11 @@ def python_call(arguments: Mapping[str, Any], data: str = "data") -> str:
 
 
 def shell_command(
-    arguments: Mapping[str, Any], source: Sequence[str] | None = None, subcommand: str = "check"
+    arguments: Mapping[str, Any],
+    source: Sequence[str] | None = None,
+    subcommand: str = "check",
+    *,
+    flags: Sequence[str] = (),
 ) -> str | None:
     """`source` is the DATA word and its file flags. None if an argument is an array, which no command can hold."""
     if any(np.ndim(value) for value in arguments.values()):
@@ -35,10 +39,22 @@ def shell_command(
             words.append("--reml" if value else "--no-reml")
         else:
             words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
+    words += flags
     positional = [data, arguments["formula"]]
     look_like_flags = any(word.startswith("-") for word in positional)
     words = [*words, "--", *positional] if look_like_flags else [*positional, *words]
     return " ".join(map(_shell_word, ["lackfit", subcommand, *words]))
+
+
+def names_in(value: Any) -> list[str] | None:
+    """The names that an argument of `check` gives, or None if it holds the values themselves."""
+    names = [value] if isinstance(value, str) else value
+    return list(names) if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+
+
+def check_flags(arguments: Mapping[str, Any]) -> list[str]:
+    """Flags for those arguments of `check` that are names."""
+    return [f"--{flag}={name}" for flag, value in arguments.items() for name in names_in(value) or ()]
 
 
 def _literal(value: Any) -> str:

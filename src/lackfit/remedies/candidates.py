@@ -232,6 +232,12 @@ class Candidates:
                 yield Remedy(
                     "temporal", text, {"formula": self.formula.with_slope(group, time)}, f"slope {time} {group}"
                 )
+            sloped = (term for term in self.model.mean.random if time in term.variables)
+            for term in islice(sloped, 2):
+                # Centred, so that the bend can be independent of the cluster's level and slope.
+                bend = f"(0 + I(scale({quote(time)})^2) | {':'.join(map(quote, term.group_variables))})"
+                text = f"Let each level of {term.group} bend in its own way over {time}."
+                yield Remedy("temporal", text, {"formula": self.formula.plus(bend)}, f"bend {term.group}")
         if (
             isinstance(coords, list | tuple)
             and self.flagged("spatial")

@@ -16,7 +16,7 @@ from lackfit.model.fit import Fit
 from lackfit.model.solution import Solution, solve
 from lackfit.model.specification import Model
 from lackfit.refits import Refits
-from lackfit.remedies.calls import python_call, shell_command
+from lackfit.remedies.calls import check_flags, python_call, shell_command
 from lackfit.remedies.candidates import Candidates, Remedy
 from lackfit.text import printable
 
@@ -218,6 +218,8 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
     if not problems - {"separation"} or not isinstance(fit, Fit) or getattr(fit, "adopted", False):
         return Suggestions()
     search = _Search(fit, results, executor)
+    # Without these, a pasted command would stop testing for the very fault that was found.
+    flags = check_flags({name: results.arguments.get(name) for name in ("cluster", "time", "coords")})
     suggestions = Suggestions(
         Suggestion(
             remedy.fault,
@@ -225,7 +227,7 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
             delta_aic,
             remedy.description,
             python_call(arguments),
-            shell_command(arguments, source),
+            shell_command(arguments, source, flags=flags),
         )
         for remedy, arguments, _, delta_aic in list(_best_of_each_idea(search.run()))[:_MOST_SUGGESTIONS]
     )
