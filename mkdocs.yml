@@ -1,11 +1,11 @@
 site_name: lackfit
 site_description: Fit GLMs and GLMMs, and learn from their residuals what to try next.
-# These two let the built site be read from a folder, with no server and no network.
+# With plain file names and no highlighter, the built site can be read from a folder, offline. Only search needs a server.
 use_directory_urls: false
 theme:
   name: mkdocs
   highlightjs: false
-plugins: []
+hooks: [docs/hooks.py]
 
 exclude_docs: |
   *.py
