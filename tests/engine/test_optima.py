@@ -4,6 +4,7 @@ import pytest
 from stress import exercise, laplace_fit
 from stress_models import make_case
 
+from lackfit import LackfitError
 from lackfit.families import FAMILIES
 
 
@@ -14,6 +15,11 @@ from lackfit.families import FAMILIES
 def test_the_better_optimum_is_found(number, loglik):
     fit = laplace_fit(make_case(number))
     assert fit.converged and fit.loglik > loglik - 0.01
+
+
+def test_simulations_that_overflow_are_refused():
+    with pytest.raises(LackfitError, match="overflow"):
+        laplace_fit(make_case(2215)).simulate(20)
 
 
 def test_awkward_models_give_results_or_reasons():

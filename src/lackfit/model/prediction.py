@@ -98,4 +98,9 @@ def simulate(solution: Solution, count: int, target: str, seed: int) -> Floats:
             responses[number] = (with_fresh_effects(design, loadings, fixed, rng) if fresh else given).draw(rng)
 
     list(each(fill, slices(count, max(1, 1_000_000 // design.size))))
+    if fresh and np.isinf(responses).any():
+        raise LackfitError(
+            "The random effects are so large that simulated responses overflow. Use target='conditional', or simplify "
+            "the random terms."
+        )
     return responses.T
