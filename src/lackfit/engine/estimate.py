@@ -104,7 +104,7 @@ def _estimate_glm(objective: Glm, data: Floats, restarts: bool) -> Estimate:
 
 def _is_optimum(design: Design, search: Search) -> bool:
     """As Tweedie's power nears 1, its density becomes a comb of spikes, and the likelihood has no maximum."""
-    is_spiked = POWER in design.extra_spans and search.point.x[design.extra_spans[POWER].start] < -6.9
+    is_spiked = POWER in design.extra_spans and np.any(search.point.x[design.extra_spans[POWER]] < -6.9)
     return bool(search.decrement < CONVERGED and not is_spiked)
 
 
