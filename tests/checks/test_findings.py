@@ -222,3 +222,17 @@ def test_one_seed_gives_one_report_on_any_threads_and_the_model_is_unchanged(mon
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(lf.LackfitError, match=message):
         findings("Days ~ Eth", lf.datasets.load("quine"), "poisson", **arguments)
+
+
+def test_the_dispersion_ratio_and_its_advice_point_the_same_way():
+    found = findings("count ~ spp + mined + (1 | site) + (1 | site:spp)", lf.datasets.load("salamanders"), "nbinom1")
+    assert found["dispersion"].p_value <= 0.05
+    assert (found["dispersion"].effect > 1) == ("too small" in found["dispersion"].message)
+
+
+def test_the_advice_on_spread_suits_its_shape_and_the_model():
+    data, rng = design(900)
+    data["y"] = data.x + rng.normal(size=900) * np.exp(data.x**2)
+    assert "dispersion='~ poly(x, 2)'" in findings("y ~ x", data, "gaussian")["spread"].message
+    assert "already has x" in findings("y ~ x", data, "gaussian", {"dispersion": "~ x"})["spread"].message
+    assert lf.fit("y ~ x", data, family="gaussian").check().suggestions[0].arguments["dispersion"] == "~ poly(x, 2)"

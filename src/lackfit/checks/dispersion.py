@@ -7,7 +7,7 @@ from lackfit.checks.batch import Batch
 from lackfit.checks.scores import normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import row_dot
-from lackfit.checks.test import Description, Test, is_near_one, ratio
+from lackfit.checks.test import Description, Test, departure, is_near_one
 from lackfit.text import number
 
 _FOR_MORE_VARIANCE = {
@@ -35,25 +35,39 @@ class Dispersion(Test):
 
     def statistics(self, batch: Batch) -> Floats:
         weights, squares = batch.information, batch.pearson**2
+        weighted, total = row_dot(weights, batch.excess), weights.sum(axis=1) + 1e-300
         return np.column_stack(
             [
-                row_dot(weights, batch.excess) / np.sqrt(row_dot(weights, weights) + 1e-300),
+                weighted / np.sqrt(row_dot(weights, weights) + 1e-300),
                 batch.excess.mean(axis=1),
+                weighted / total,
                 squares.mean(axis=1),
-                row_dot(weights, squares) / (weights.sum(axis=1) + 1e-300),
+                row_dot(weights, squares) / total,
             ]
         )
 
-    def scores(self, table: Floats) -> Floats:
+    def _by_direction(self, table: Floats) -> Floats:
+        """Too much variance in the rows that weigh most, too much in all rows, and too little."""
         weighted, plain = normal_scores(table[:, :2]).T
-        return np.max([weighted, plain - 0.45, -np.minimum(plain, weighted) - 0.8], axis=0)
+        return np.array([weighted, plain - 0.45, -np.minimum(plain, weighted) - 0.8])
+
+    def scores(self, table: Floats) -> Floats:
+        return self._by_direction(table).max(axis=0)
 
     def describe(self, subject: Subject, table: Floats) -> Description:
-        plain, weighted = ratio(table[:, 2:])
-        size = f"The variance is {number(plain)} times what this {subject.family.name} model allows"
-        if abs(np.log(weighted + 1e-300)) > abs(np.log(plain + 1e-300)) + 0.05:
+        plain, weighted = np.maximum(1 + departure(table)[1:3] / (table[1:, 3:].mean(axis=0) + 1e-300), 1e-6)
+        is_too_much = self._by_direction(table)[:, 0].argmax() < 2
+        allows = f"times what this {subject.family.name} model allows"
+        effect, size = plain, f"The variance is {number(plain)} {allows}"
+        if (plain > 1) != is_too_much and (weighted > 1) == is_too_much:
+            effect = weighted
+            size = (
+                f"In the rows that weigh most the variance is {number(weighted)} {allows}, though {number(plain)} "
+                "times over all rows"
+            )
+        elif abs(np.log(weighted)) > abs(np.log(plain)) + 0.05:
             size += f", and {number(weighted)} times in the rows that weigh most"
-        if normal_scores(table[:, :2])[0].sum() > 0:
+        if is_too_much:
             other = _FOR_MORE_VARIANCE.get(subject.family.name, "a dispersion formula")
             remedy = f"Standard errors are too small. Try {other}, or add a missing predictor or grouping."
         else:
@@ -61,4 +75,4 @@ class Dispersion(Test):
                 "Standard errors are too large. Look for overfitting, a bounded or rounded response, or "
                 "duplicated rows."
             )
-        return Description(float(plain), size, is_near_one(plain, weighted), remedy)
+        return Description(float(effect), size, is_near_one(plain, weighted), remedy)

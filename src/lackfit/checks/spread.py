@@ -72,24 +72,34 @@ class Spread(Test):
         names = axis.levels or (_THIRDS if ratios.size == 3 else _THIRDS[::2])
         high, low = int(np.nanargmax(ratios)), int(np.nanargmin(ratios))
         effect = float(min(ratios[high] / max(ratios[low], 1e-300), 1e12))
-        if axis.predictor is None:
-            remedy = (
-                "The variance follows the mean in another way than this family's. Try another family or a "
-                "dispersion formula."
-            )
-        else:
-            other = {"poisson": "family='nbinom2' with ", "binomial": "family='betabinomial' with "}
-            remedy = (
-                f"Try {other.get(subject.family.name.removeprefix('quasi'), '')}dispersion='~ {quote(axis.predictor)}'."
-            )
+        is_bent = len(names) == 3 and not axis.levels and 1 in (high, low)
+        bend = f"poly({quote(axis.predictor)}, 2)" if is_bent and axis.predictor is not None else None
         return Description(
             effect,
             f"Along {axis.label}, the residual variance is {number(effect)} times as large at {names[high]} as at "
             f"{names[low]}",
             effect < _NEGLIGIBLE_RATIO,
-            remedy,
-            where={"predictor": axis.predictor},
+            _remedy(subject, axis, bend),
+            where={"predictor": axis.predictor, "terms": (bend,) if bend else ()},
         )
+
+
+def _remedy(subject: Subject, axis: Axis, bend: str | None) -> str:
+    if axis.predictor is None:
+        return (
+            "The variance follows the mean in another way than this family's. Try another family or a "
+            "dispersion formula."
+        )
+    side = subject.solution.model.sides.get("dispersion") if subject.solution else None
+    term = bend or quote(axis.predictor)
+    if side is None:
+        other = {"poisson": "family='nbinom2' with ", "binomial": "family='betabinomial' with "}
+        return f"Try {other.get(subject.family.name.removeprefix('quasi'), '')}dispersion='~ {term}'."
+    if any(axis.predictor in present.variables for present in side.terms):
+        return (
+            f"The dispersion formula already has {axis.label}. Try a curve or an interaction in it, or another family."
+        )
+    return f"Add {term} to the dispersion formula."
 
 
 def _contrasts(axis: Axis) -> Floats:

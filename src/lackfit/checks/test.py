@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from lackfit.arrays import Floats
 from lackfit.checks.batch import Batch
 from lackfit.checks.subject import Subject
@@ -46,11 +44,6 @@ class Test(ABC):
 def departure(table: Floats) -> Floats:
     """The observed statistics less their mean over the replicates."""
     return table[0] - table[1:].mean(axis=0)
-
-
-def ratio(table: Floats) -> Floats:
-    """The observed statistics over their mean in the replicates."""
-    return table[0] / np.maximum(table[1:].mean(axis=0), 1e-300)
 
 
 def is_near_one(*ratios: float) -> bool:

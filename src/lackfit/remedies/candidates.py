@@ -214,7 +214,8 @@ class Candidates:
             return
         terms = [self._term(name) for name in self._predictors("spread")]
         before = f"{model.arguments.dispersion} +" if "dispersion" in model.sides else "~"
-        for added in dict.fromkeys([*terms, " + ".join(terms)] if terms else []):
+        bends = finding.terms if finding else ()
+        for added in dict.fromkeys([*terms, " + ".join(terms), *bends] if terms else []):
             text = f"Let the dispersion depend on {added}" + f", in the {family} family" * (family != model.family.name)
             yield Remedy("spread", f"{text}.", {"family": family, "dispersion": f"{before} {added}"}, "spread")
 

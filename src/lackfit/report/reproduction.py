@@ -6,13 +6,7 @@ from typing import Any
 from lackfit.checks import CHECKS
 from lackfit.checks.finding import Results
 from lackfit.model.fit import Fit
-from lackfit.remedies.calls import python_call, shell_command
-
-
-def _names(value: Any) -> list[str] | None:
-    """The names that an argument gives, or None if it holds the values themselves."""
-    names = [value] if isinstance(value, str) else value
-    return list(names) if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names) else None
+from lackfit.remedies.calls import check_flags, names_in, python_call, shell_command
 
 
 def _arguments(results: Results) -> dict[str, Any]:
@@ -25,7 +19,7 @@ def python_lines(results: Results) -> list[str]:
     """An argument that is not a name appears as a variable named after it."""
     model = results.model
     keywords = [
-        f"{name}={name if _names(value) is None else repr(value)}" for name, value in _arguments(results).items()
+        f"{name}={name if names_in(value) is None else repr(value)}" for name, value in _arguments(results).items()
     ]
     is_from_call = isinstance(model, Fit) and not (model.model.is_derived or getattr(model, "adopted", False))
     fitting = (
@@ -37,8 +31,8 @@ def python_lines(results: Results) -> list[str]:
 
 def command(results: Results, source: Sequence[str] | None) -> str | None:
     """None unless the data came from the command, and every argument can be said as a flag."""
-    names = {flag: _names(value) for flag, value in _arguments(results).items()}
-    if not (source and isinstance(results.model, Fit)) or None in names.values():
+    arguments = _arguments(results)
+    if not (source and isinstance(results.model, Fit)) or None in map(names_in, arguments.values()):
         return None
-    flags = [f"--{flag}={name}" for flag, given in names.items() for name in given or ()]
+    flags = check_flags(arguments)
     return shell_command(results.model.model.arguments.given(), [*source, *flags, f"--seed={results.seed}"])
