@@ -158,6 +158,8 @@ def column(frame: pd.DataFrame, name: str) -> Floats | Factor:
 
 def as_values(array_like: Any, name: str) -> Floats | Factor:
     """What `column` gives, for a bare array, list or series."""
+    if type(array_like) is np.ndarray and array_like.ndim == 1 and array_like.dtype.kind in "fiu":
+        return array_like.astype(float)
     values = _typed(array_like, name)
     kind = values.dtype.kind
     if kind in "fiu":

@@ -24,7 +24,7 @@ def _from_notes(check: str, statuses: dict[str, Status], otherwise: str, fit: Fi
 
 
 def _separation(fit: Fit) -> Finding:
-    if not fit.family.has_zeros:
+    if not (fit.family.has_zeros or fit.model.likelihood.inflated):
         return Finding("separation", "not_applicable", f"A {fit.family.name} response cannot be separated.")
     return _from_notes("separation", {"separation": "problem"}, "Every coefficient has a finite estimate.", fit)
 

@@ -18,7 +18,7 @@ _NEAREST = 8
 class _Neighbours(Test):
     """Moran's I over weighted pairs of cells. Rows at one time or place are summed into one cell."""
 
-    between: str
+    between: tuple[str, ...]
     remedy: str
     group: str | None = None
 
@@ -28,18 +28,21 @@ class _Neighbours(Test):
 
     def statistics(self, batch: Batch) -> Floats:
         values = group_sums(self.cells, self.root_sizes.size, batch.pearson) / self.root_sizes
-        products = (values[:, self.first] * values[:, self.second]) @ self.weights
-        return (products * values.shape[1] / (row_dot(values, values) + 1e-300))[:, None]
+        return self._mean_products(values) * values.shape[1] / (row_dot(values, values) + 1e-300)[:, None]
+
+    def _mean_products(self, values: Floats) -> Floats:
+        """A column for each kind of neighbour in `between`."""
+        return (values[:, self.first] * values[:, self.second]) @ self.weights[:, None]
 
     def scores(self, table: Floats) -> Floats:
-        return mostly_upper(normal_scores(table[:, 0]))
+        return mostly_upper(normal_scores(table)).max(axis=1)
 
     def describe(self, subject: Subject, table: Floats) -> Description:
-        correlation = float(np.clip(departure(table)[0], -1, 1))
-        size = f"Residuals {self.between} have a correlation of {correlation:.3f}"
-        return Description(
-            correlation, size, abs(correlation) < NEGLIGIBLE_SHARE, self.remedy, where={"group": self.group}
-        )
+        chosen = int(mostly_upper(normal_scores(table))[0].argmax())
+        correlations = np.clip(departure(table), -1, 1)
+        size = f"Residuals {self.between[chosen]} have a correlation of {correlations[chosen]:.3f}"
+        is_small = bool(np.abs(correlations).max() < NEGLIGIBLE_SHARE)
+        return Description(float(correlations[chosen]), size, is_small, self.remedy, where={"group": self.group})
 
 
 class Temporal(_Neighbours):
@@ -61,7 +64,7 @@ class Temporal(_Neighbours):
             first = np.flatnonzero(owners[1:] == owners[:-1])
             if first.size >= max(_FEWEST_PAIRS, times.size / 4):
                 gaps = times[first + 1] - times[first]
-                self.group, self.between = name, "at successive times" + (f" within {name}" if name else "")
+                self.group, self.between = name, ("at successive times" + (f" within {name}" if name else ""),)
                 # A pair counts for less as its gap grows beyond the usual one.
                 super().__init__(cells, first, first + 1, np.exp(-np.maximum(gaps / np.median(gaps) - 1, 0) / 2))
                 return
@@ -69,7 +72,9 @@ class Temporal(_Neighbours):
 
 
 class Spatial(_Neighbours):
-    between = "at neighbouring places"
+    """Nearest neighbours show a short range of dependence, and regions a long one."""
+
+    between = ("at neighbouring places", "in one region")
     remedy = (
         "Standard errors are unreliable. Add a missing spatial predictor, smooth terms in the coordinates, or a "
         "random intercept for blocks of places."
@@ -89,3 +94,17 @@ class Spatial(_Neighbours):
         distances, nearest = (found[:, 1:] for found in KDTree(places).query(places, count + 1))
         weights = np.exp(-distances / np.median(distances))
         super().__init__(cells, np.repeat(np.arange(len(places)), count), nearest.ravel(), weights.ravel())
+        # About √places regions, each cut from the last along the next coordinate.
+        self.regions = np.zeros(len(places), np.uint32)
+        cuts = max(2, round(len(places) ** (0.5 / places.shape[1])))
+        for coordinate in places.T:
+            order, sizes = np.lexsort((coordinate, self.regions)), np.bincount(self.regions)
+            owners = self.regions[order]
+            ranks = np.arange(len(places)) - (np.cumsum(sizes) - sizes)[owners]
+            self.regions[order] = owners * cuts + ranks * cuts // sizes[owners]
+
+    def _mean_products(self, values: Floats) -> Floats:
+        sizes = np.bincount(self.regions)
+        sums = group_sums(self.regions, sizes.size, values)
+        in_regions = (row_dot(sums, sums) - row_dot(values, values)) / max(sizes @ (sizes - 1), 1)
+        return np.column_stack([super()._mean_products(values), in_regions])

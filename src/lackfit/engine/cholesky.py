@@ -51,6 +51,29 @@ def _call_lapack(address: int, size: int, block: Floats) -> bool:
     return bool(flags[2] == 0)
 
 
+@kernel
+def invert_if_positive(routines: Lapack, matrix: Floats) -> bool:
+    """Overwrite a dense symmetric matrix with its inverse, unless a pivot all but vanishes.
+
+    On a model's few parameters this takes a tenth of the time that NumPy's wrappers do.
+    """
+    size = matrix.shape[0]
+    diagonal = np.empty(size)
+    for j in range(size):
+        diagonal[j] = matrix[j, j]
+    if size and not _call_lapack(routines.factor, size, matrix):
+        return False
+    for j in range(size):
+        if not matrix[j, j] ** 2 > max(1e-14 * diagonal[j], 1e-280):
+            return False
+    if size:
+        _call_lapack(routines.invert, size, matrix)
+    for j in range(size):
+        for k in range(j):
+            matrix[j, k] = matrix[k, j]
+    return True
+
+
 @subroutine
 def factorize(
     routines: Lapack, layout: Layout, loadings: Floats, bends: Floats, ceiling: float, factor: Floats

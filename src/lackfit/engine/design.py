@@ -18,6 +18,7 @@ from lackfit.families.kernels import DISPERSION, POWER, Likelihood
 from lackfit.threads import each, slices
 
 _SHARD_ROWS = 16_384
+_NO_EXTRAS = np.ones((3, 1))
 
 
 class Predictor(NamedTuple):
@@ -82,6 +83,7 @@ class Design:
         for block, span in zip(self.blocks, self.slots, strict=True):
             free[span, span] |= np.tri(len(block.effects), dtype=bool) & block.correlated
         self.root_entries = tuple(np.array(positions) for positions in np.nonzero(free))
+        self._root_places = np.flatnonzero(free)
         extra_widths = [self.side_bases[extra].width if extra in sides else 1 for extra in likelihood.extras]
         self.mean_span, self.root_span, *spans = _spans([self.basis.width, self.root_entries[0].size, *extra_widths])
         self.extra_spans = dict(zip(likelihood.extras, spans, strict=True))
@@ -99,12 +101,12 @@ class Design:
 
     def root(self, x: Floats) -> Floats:
         root = np.zeros((self.slot_count, self.slot_count))
-        root[self.root_entries] = x[self.root_span]
+        root.put(self._root_places, x[self.root_span])
         return root
 
     def extras(self, x: Floats, shard: Shard, nudged: int = -1, nudge: float = 0.0) -> Floats:
         """Dispersion, power and zero logit, as kernels read them. One extra's predictor may be nudged."""
-        extras = np.ones((3, shard.mean.height if shard.sides else 1))
+        extras = np.ones((3, shard.mean.height)) if shard.sides else _NO_EXTRAS.copy()
         for extra, span in self.extra_spans.items():
             columns, offset = shard.sides.get(extra, (None, 0.0))
             predictor = x[span.start] if columns is None else x[span] @ columns + offset

@@ -64,7 +64,7 @@ def estimate_model(
     starts from there if it can and does not look for other optima."""
     parts, restarts = design.split(data), near is None and design.size <= _RESTARTED_ROWS
     if not design.blocks:
-        return _estimate_glm(Glm(design, parts), data, restarts)
+        return _estimate_glm(Glm(design, parts), data, near, restarts)
     estimate = None if near is None else _estimate_near(design, parts, near)
     if estimate is None or not estimate.converged:
         estimate = _estimate_laplace(design, parts, data, restricted, restarts)
@@ -73,8 +73,14 @@ def estimate_model(
     return _refine(design, parts, estimate) if nodes == "auto" else _with_nodes(design, parts, estimate, nodes)
 
 
-def _estimate_glm(objective: Glm, data: Floats, restarts: bool) -> Estimate:
-    design, first = objective.design, glm_start(objective, data)
+def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts: bool) -> Estimate:
+    design = objective.design
+    # A concave likelihood has one optimum, which any start reaches that is not already out at a limit.
+    is_concave = design.likelihood.is_natural and not design.likelihood.extras
+    if near is not None and is_concave and near.covariance.diagonal().max(initial=0) < 25:
+        first = objective.evaluate(near.x, True)
+    else:
+        first = glm_start(objective, data)
     search = minimize(objective, first, 1e-13 * design.size)
     for x in other_extras(design, first.x) if restarts else ():
         if math.isfinite((start := objective.evaluate(x, True)).value):

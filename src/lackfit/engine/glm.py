@@ -38,10 +38,12 @@ class Glm:
             extras = self.design.extras(x, shard)
             eta = shard.mean.times(x[self.design.mean_span], shard.offset)
             jets = self.likelihood.jets(data, extras, eta)
-            value, by_row = -jets[0].sum(), -jets[1::3]
+            value, by_row = -np.add.reduce(jets[0]), -jets[1::3]
             constant, gradient = self._finish(number, extras, by_row)
             if not curvature:
                 return value, constant, gradient, None, eta
+            if not self.design.extra_spans and not self.design.blocks:
+                return value, constant, gradient, shard.mean.gram(-jets[2]), eta
             hessian = self._extras_curvature(x, number, eta, jets, by_row, with_mean=True)
             hessian[self.design.mean_span, self.design.mean_span] = shard.mean.gram(-jets[2])
             return value, constant, gradient, hessian, eta
@@ -56,7 +58,7 @@ class Glm:
             hessian = None if hessian is None or part[3] is None else hessian + part[3]
             states.append(part[4])
         total = float(value - constant)
-        if not math.isfinite(total + gradient @ gradient + (0 if hessian is None else hessian.sum())):
+        if not math.isfinite(total + gradient.dot(gradient) + (0 if hessian is None else hessian.sum())):
             total = math.inf
         return Point(x, total, gradient, hessian, 1e-7 + 1e-13 * (abs(value) + abs(constant)), states)
 
@@ -72,7 +74,7 @@ class Glm:
         for position, extra in enumerate(self.likelihood.extras, 1):
             if extra != ZERO_LOGIT:
                 by_row[position] -= constants[1 + extra]
-        return float(constants[0].sum())
+        return float(np.add.reduce(constants[0]))
 
     def _finish(self, number: int, extras: Floats, by_row: Floats) -> tuple[float, Floats]:
         """The constant, and the gradient in all coefficients from the derivatives in each row's predictors."""
@@ -82,7 +84,7 @@ class Glm:
         gradient[design.mean_span] = shard.mean.transposed_times(by_row[0])
         for position, (extra, span) in enumerate(design.extra_spans.items(), 1):
             gradient[span] = (
-                shard.sides[extra][0] @ by_row[position] if extra in shard.sides else by_row[position].sum()
+                shard.sides[extra][0] @ by_row[position] if extra in shard.sides else np.add.reduce(by_row[position])
             )
         return constant, gradient
 

@@ -55,7 +55,7 @@ class Matrix:
         """X′WX."""
         weighted = self.dense * weights
         if not self.coded_width:
-            return weighted @ self.dense.T
+            return weighted.dot(self.dense.T)
         first = len(self.dense)
         out = np.zeros((self.width + 1, self.width + 1))
         for row, column in zip(out, weighted, strict=False):

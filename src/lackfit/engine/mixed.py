@@ -49,10 +49,9 @@ class Mixed(Glm):
         self._root_curvature = np.diag(1 / self._longest[design.root_span] ** 2)
 
     def outdates(self, x: Floats, last: Floats, iteration: int) -> bool:
-        span = self.design.root_span
-        allowed = np.full(x.size, 0.4)
-        allowed[span] = 0.3 * (np.abs(last[span]) + self._longest[span])
-        return iteration < 8 and bool(np.any((np.abs(x - last) > allowed)[span.start :]))
+        span, moved = self.design.root_span, np.abs(x - last)
+        in_root = np.count_nonzero(moved[span] > 0.3 * (np.abs(last[span]) + self._longest[span]))
+        return iteration < 8 and bool(in_root or np.count_nonzero(moved[span.stop :] > 0.4))
 
     def evaluate(self, x: Floats, curvature: bool = False) -> Point:
         root = self.design.root(x)
@@ -67,7 +66,7 @@ class Mixed(Glm):
             return point
         if point.curvature is not None:
             self._complete_root_curvature(root, point.curvature, [moments for _, moments in point.state])
-        point = point._replace(state=[state for state, _ in point.state])
+        point.state[:] = [state for state, _ in point.state]
         if point.value < self._best + point.rounding:
             self._best, self.modes = point.value, [state.modes for state in point.state]
         return point

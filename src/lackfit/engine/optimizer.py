@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from lackfit.arrays import Floats
+from lackfit.engine.cholesky import invert_if_positive, lapack
 from lackfit.jit import kernel
 
 
@@ -37,19 +38,16 @@ class Search(NamedTuple):
 
 def positive_inverse(matrix: Floats) -> Floats:
     """The inverse of a symmetric matrix, with any curvature that is not positive turned so."""
-    scale = 1 / np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-280))
-    scales = scale[:, None] * scale
-    scaled = matrix * scales
-    try:
-        if np.linalg.cholesky(scaled).diagonal().min(initial=1) > 1e-7:
-            return np.linalg.inv(scaled) * scales
-    except np.linalg.LinAlgError:
-        pass
+    inverse = np.array(matrix, float, order="C")
+    if invert_if_positive(lapack(), inverse):
+        return inverse
     if not (used := matrix.any(axis=0)).all():  # Kept apart, or rounding would mix their huge variance into the rest.
         inverse = np.diag(1e100 * ~used)
         inverse[np.ix_(used, used)] = positive_inverse(matrix[np.ix_(used, used)])
         return inverse
-    values, vectors = np.linalg.eigh(np.clip(np.nan_to_num(scaled), -1e30, 1e30))
+    scale = 1 / np.sqrt(np.maximum(np.abs(matrix.diagonal()), 1e-280))
+    scales = scale[:, None] * scale
+    values, vectors = np.linalg.eigh(np.clip(np.nan_to_num(matrix * scales), -1e30, 1e30))
     return (vectors / np.maximum(np.abs(values), 1e-14)) @ vectors.T * scales
 
 

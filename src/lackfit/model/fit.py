@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,6 +55,12 @@ def fit(
     """
     arguments = Arguments(formula, family, link, weights, offset, zero_inflation, dispersion, quadrature, reml)
     return announced(solve(specify(arguments, as_frame(data))))
+
+
+@lru_cache(maxsize=32)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Making one takes a tenth of a small refit's time."""
+    return pd.Index(names, dtype=object)
 
 
 def announced(solution: Solution) -> "Fit":
@@ -125,9 +131,9 @@ class Fit(Fitted):
     def singular(self) -> bool:
         return any(note.topic == "singularity" for note in self.notes)
 
-    @cached_property
+    @property
     def _names(self) -> pd.Index:
-        return pd.Index([name for term in self.model.mean.terms for name in term.names], dtype=object)
+        return _index(tuple(name for term in self.model.mean.terms for name in term.names)).view()
 
     @cached_property
     def _without_estimate(self) -> Floats:

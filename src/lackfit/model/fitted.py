@@ -238,7 +238,7 @@ class Fitted(ABC):
 
         The kinds are fitted, qq, scale_location, leverage, predictor, cluster, binned, calibration, variance,
         rootogram, random_effects and profile. Each picks the residual and target that suit the model, unless told.
-        `name` is the predictor, grouping, random effect or parameter; `scale="link"` plots against the linear predictor.
+        `name` is the predictor, grouping, random effect or parameter; `scale="link"` plots against the link scale.
         """
         from lackfit.plots.kinds import plot
         from lackfit.plots.view import View

@@ -17,6 +17,8 @@ def patterns(columns: Iterable[Floats | Factor], count: int) -> Integers:
     """A code for each row's combination of values, numbered in sorted order."""
     codes, size = np.zeros(count, np.int64), 1
     for values in columns:
+        if size == count:  # Every row already differs.
+            break
         factor = as_factor(values)
         codes, used = compact(codes.astype(np.int64) * len(factor.levels) + factor.codes, size * len(factor.levels))
         size = used.size

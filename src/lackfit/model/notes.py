@@ -134,10 +134,12 @@ def _approximation(model: Model, estimate: Estimate) -> Iterator[Note]:
     response = model.sample.response
     for block, span in zip(design.blocks, design.slots, strict=True):
         # Laplace errs where a cluster's effect is large and few events pin it down.
+        if np.square(root[span, span]).sum() <= (0.25 if model.family.has_trials else 1):
+            continue
         events = np.bincount(block.codes, response.y * response.weight)
         if model.family.has_trials:
             events = np.minimum(events, np.bincount(block.codes, response.size * response.weight) - events)
-        if np.median(events) <= 2 and np.square(root[span, span]).sum() > (0.25 if model.family.has_trials else 1):
+        if 2 * np.count_nonzero(events <= 2) > events.size:
             remedy = (
                 "Use quadrature='auto'."
                 if design.allows_quadrature

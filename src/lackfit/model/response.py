@@ -66,7 +66,7 @@ class Reader:
         self.family, self.inflated, self.label, self.name_row = family, inflated, label, name_row
 
     def refuse(self, wrong: Booleans, values: Floats, reason: str, what: str | None = None) -> None:
-        if wrong.any():
+        if np.count_nonzero(wrong):
             row, others = int(wrong.argmax()), int(wrong.sum()) - 1
             more = f" (and {others:,} more {'row is' if others == 1 else 'rows are'} like it)" if others else ""
             raise LackfitError(f"{what or self.label} is {values[row]:.10g} in {self.name_row(row)}{more}. {reason}")

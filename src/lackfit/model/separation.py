@@ -85,6 +85,8 @@ def _fitted_perfectly(design: Design, x: Floats, rows: Rows, response: Response,
     nearness = _NEAR_LIMIT * (30 if link.name == "cauchit" else 1)
     limits = link.of_mean(np.array([nearness, 1 - nearness]))
     scale = np.log(np.mean(response.y) + 1e-300) if family.name == "tweedie" else 0.0
+    if limits[0] + scale < rows.eta.min() and (rows.eta.max() < limits[1] or not family.has_trials):
+        return separated
     signs = -1.0 * ((response.y == family.truncated) & (rows.eta < limits[0] + scale))
     if family.has_trials and link.scale == "logit":
         signs += (response.y == response.size) & (rows.eta > limits[1])

@@ -115,7 +115,7 @@ class Solution:
 
     @cached_property
     def df_resid(self) -> int:
-        estimated = self.design.parameter_count if self.design.blocks else self.design.basis.width
+        estimated = self.design.basis.width if self.is_classical else self.design.parameter_count
         return int(np.count_nonzero(self.model.sample.response.active)) - estimated
 
     @cached_property

@@ -96,10 +96,8 @@ class Model:
     def with_response(self, y: Floats) -> "Model":
         """The design is shared, not built again. The frame's response no longer belongs to the model."""
         columns = tuple(name for name in self.sample.columns if name not in self.response_columns)
-        model = replace(
-            self, sample=replace(self.sample, response=self.sample.response.with_values(y), columns=columns)
-        )
-        model = replace(model, is_derived=True)
+        sample = replace(self.sample, response=self.sample.response.with_values(y), columns=columns)
+        model = replace(self, sample=sample, is_derived=True)
         vars(model)["design"] = self.design
         return model
 
