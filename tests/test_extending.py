@@ -1,12 +1,15 @@
-"""A family and a check that exist only here, added at the places that docs/architecture.md names."""
+"""A family, a check and an adapter that exist only here, added as docs/architecture.md says."""
 
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lackfit as lf
 from lackfit import checks
+from lackfit.adapters.adopted import at_their_estimates
+from lackfit.adapters.statement import Linear, Outcome, Statement
 from lackfit.checks.registry import TESTS
 from lackfit.checks.scores import normal_scores
 from lackfit.checks.test import Description, departure
@@ -59,6 +62,13 @@ class Heaping(Base):
         )
 
 
+def adopt_line(line, x, y):
+    """An adapter for NumPy's least-squares line."""
+    mean = Linear(["Intercept", "x"], np.column_stack([np.ones(x.size), x]), line.convert().coef)
+    frame, rows = pd.DataFrame({"x": x, "y": y}), np.arange(x.size)
+    return at_their_estimates(Statement("a NumPy line", frame, rows, "y", Outcome("gaussian", y), "identity", mean))
+
+
 def test_a_new_family_is_fitted_checked_and_plotted(monkeypatch):
     monkeypatch.setitem(FAMILIES, "exponential", EXPONENTIAL)
     rng = np.random.default_rng(0)
@@ -74,6 +84,14 @@ def test_a_new_family_is_fitted_checked_and_plotted(monkeypatch):
     assert report.plot().axes
 
 
+def test_a_new_family_gets_remedies(monkeypatch):
+    monkeypatch.setitem(FAMILIES, "exponential", EXPONENTIAL)
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 400)
+    report = lf.check(lf.fit("y ~ x", {"x": x, "y": rng.exponential(np.exp(x**2))}, family="exponential"))
+    assert report.suggestions[0].arguments["formula"] == "y ~ x + I(x^2)"
+
+
 def test_a_new_check_joins_the_verdict_and_the_page(monkeypatch):
     monkeypatch.setitem(TESTS, "heaping", Heaping)
     monkeypatch.setitem(STAKES, "heaping", "Rounded counts hide detail.")
@@ -83,3 +101,13 @@ def test_a_new_check_joins_the_verdict_and_the_page(monkeypatch):
     report = lf.check(lf.fit("y ~ 1", {"y": y}, family="poisson"))
     assert report["heaping"].status == "problem"
     assert "Rounded counts hide detail." in report.to_html(suggestions=False)
+
+
+def test_a_new_adapter_gives_residuals_and_a_verdict():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(-2, 2, 200)
+    y = x + x**2 + rng.normal(size=200)
+    line = np.polynomial.Polynomial.fit(x, y, 1)
+    fit = adopt_line(line, x, y)
+    assert fit.residuals("response").to_numpy() == pytest.approx(y - line(x))
+    assert lf.check(fit)["trend"].status == "problem"

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from lackfit.errors import LackfitError
-from lackfit.frames import Factor, as_factor, as_frame, as_values, column, row_name
+from lackfit.frames import Factor, as_factor, as_frame, as_values, row_name, series
 
 COLUMNS = {
     "count": [3, None, 1, 2],
@@ -31,6 +31,10 @@ TABLES = {
     "dictionary": lambda: pa.table(COLUMNS | {"text": pa.array(COLUMNS["text"]).dictionary_encode()}),
     "arrow-backed dictionary": lambda: TABLES["dictionary"]().to_pandas(types_mapper=pd.ArrowDtype),
 }
+
+
+def column(frame, name):
+    return as_values(series(frame, name), name)
 
 
 def contents(factor):

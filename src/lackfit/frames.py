@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lackfit.arrays import Floats, Integers
+from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.errors import LackfitError, unknown
 
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -151,13 +151,8 @@ def series(frame: pd.DataFrame, name: str) -> pd.Series:
     return found
 
 
-def column(frame: pd.DataFrame, name: str) -> Floats | Factor:
-    """Numbers as floats with NaN, dates and durations as days, and all else as a factor."""
-    return as_values(series(frame, name), name)
-
-
 def as_values(array_like: Any, name: str) -> Floats | Factor:
-    """What `column` gives, for a bare array, list or series."""
+    """An array, list or series: numbers as floats with NaN, dates and durations as days, and all else as a factor."""
     if type(array_like) is np.ndarray and array_like.ndim == 1 and array_like.dtype.kind in "fiu":
         return array_like.astype(float)
     values = _typed(array_like, name)
@@ -236,3 +231,19 @@ def row_name(index: pd.Index, position: int) -> str:
     """How a message names a row: by its index label."""
     label = index[position : position + 1].tolist()[0]
     return f"{'line' if index.name == 'line' else 'row'} {level_label(label)}"
+
+
+def name_of(given: Any, default: str) -> str:
+    name = given if isinstance(given, str) else getattr(given, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def one_column(given: Any) -> Any:
+    """A table of one column as that column; anything else as it is."""
+    if getattr(given, "ndim", 1) == 2 and given.shape[1] == 1:
+        return given.iloc[:, 0] if isinstance(given, pd.DataFrame) else np.asarray(given)[:, 0]
+    return given
+
+
+def is_missing(values: Floats | Factor) -> Booleans:
+    return values.codes < 0 if isinstance(values, Factor) else np.isnan(values)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import lackfit as lf
 from lackfit.frames import as_factor
-from lackfit.plots.estimates import conditional_sd
+from lackfit.model.clusters import conditional_sd
 from lackfit.plots.neighbours import lag_correlations
 from lackfit.plots.rootogram import frequencies
 from lackfit.plots.view import View

@@ -10,6 +10,8 @@ from scipy import sparse
 from lackfit.adapters.adopted import at_their_estimates
 from lackfit.adapters.inputs import Inputs, as_table, complete_columns
 from lackfit.adapters.statement import (
+    CONSTRAINED,
+    PENALIZED,
     POWER_LINKS,
     Linear,
     Statement,
@@ -28,7 +30,12 @@ from lackfit.frames import Factor, as_factor
 from lackfit.model.fitted import Fitted
 
 _NO_PENALTY_FROM_C = 1e6
-_PENALIZED = "whose penalty a refit would not reproduce"
+_GLUM_POWERS = {
+    "NormalDistribution": 0,
+    "PoissonDistribution": 1,
+    "GammaDistribution": 2,
+    "InverseGaussianDistribution": 3,
+}
 _GLUM_LINKS = {"IdentityLink": "identity", "LogLink": "log", "LogitLink": "logit", "CloglogLink": "cloglog"}
 
 
@@ -134,7 +141,7 @@ def _scikit_learn_kind(model: Any, about: str) -> Kind:
         return best._replace(no_refit="whose search a refit would not reproduce")
     name = type(model).__name__
     if name == "LogisticRegression":
-        reason = None if model.C >= _NO_PENALTY_FROM_C or getattr(model, "penalty", "") is None else _PENALIZED
+        reason = None if model.C >= _NO_PENALTY_FROM_C or getattr(model, "penalty", "") is None else PENALIZED
         reweighted = "whose class weights move its probabilities away from the data"
         return Kind("binomial", "logit", no_refit=reason if model.class_weight is None else reweighted)
     if name == "LinearRegression":
@@ -144,7 +151,7 @@ def _scikit_learn_kind(model: Any, about: str) -> Kind:
     power = {"PoissonRegressor": 1, "GammaRegressor": 2}.get(name) or model.power
     link = getattr(model, "link", "log")
     link = ("log" if power > 0 else "identity") if link == "auto" else link
-    return _tweedie_kind(power, about)._replace(link=link, no_refit=_PENALIZED if model.alpha else None)
+    return _tweedie_kind(power, about)._replace(link=link, no_refit=PENALIZED if model.alpha else None)
 
 
 def _tweedie_kind(power: float, about: str) -> Kind:
@@ -168,18 +175,10 @@ def _glum_kind(model: Any, about: str) -> Kind:
     limits = ("lower_bounds", "upper_bounds", "A_ineq", "monotonic_constraints")
     no_refit = None if ours else "whose link lackfit lacks"
     if model.alpha_search or np.any(getattr(model, "alpha", None)):
-        no_refit = _PENALIZED
+        no_refit = PENALIZED
     elif any(getattr(model, limit, None) is not None for limit in limits):
-        no_refit = "whose constraints a refit would not reproduce"
+        no_refit = CONSTRAINED
     return kind._replace(link=ours, no_refit=no_refit)
-
-
-_GLUM_POWERS = {
-    "NormalDistribution": 0,
-    "PoissonDistribution": 1,
-    "GammaDistribution": 2,
-    "InverseGaussianDistribution": 3,
-}
 
 
 def _observed(inputs: Inputs, classes: Any) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.errors import LackfitError, listed
-from lackfit.frames import Factor, as_factor, as_frame, as_values, row_name
+from lackfit.frames import Factor, as_factor, as_frame, as_values, is_missing, name_of, one_column, row_name
 from lackfit.model.response import Response
 from lackfit.model.sample import Sample, aligned, take
 from lackfit.model.specification import row_numbers
@@ -63,7 +63,7 @@ class Inputs:
         return self.note_gaps(name, values if isinstance(values, Factor) else row_numbers(self.frame, name, name))
 
     def note_gaps(self, name: str, values: Any) -> Any:
-        gaps = values.codes < 0 if isinstance(values, Factor) else np.isnan(values)
+        gaps = is_missing(values)
         if gaps.any():
             self.gaps[name] = gaps | self.gaps.get(name, False)
         return values
@@ -97,18 +97,6 @@ class Inputs:
         predictors = {name: take(values, rows) for name, values in self.predictors.items()}
         groups = {name: factor.take(rows) for name, factor in self.groups.items()}
         return Sample(self.frame, rows, response, tuple(dict.fromkeys(self.columns)), predictors, groups, self.missing)
-
-
-def name_of(given: Any, default: str) -> str:
-    name = given if isinstance(given, str) else getattr(given, "name", None)
-    return name if isinstance(name, str) and name else default
-
-
-def one_column(given: Any) -> Any:
-    """A table of one column as that column; anything else as it is."""
-    if getattr(given, "ndim", 1) == 2 and given.shape[1] == 1:
-        return given.iloc[:, 0] if isinstance(given, pd.DataFrame) else np.asarray(given)[:, 0]
-    return given
 
 
 def as_table(given: Any) -> pd.DataFrame:

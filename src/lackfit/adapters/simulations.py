@@ -8,14 +8,14 @@ import pandas as pd
 
 from lackfit.adapters.empirical import Empirical
 from lackfit.adapters.foreign import Foreign
-from lackfit.adapters.inputs import Inputs, name_of
+from lackfit.adapters.inputs import Inputs
 from lackfit.adapters.posterior import is_labelled, read_posterior
 from lackfit.adapters.values import read_observed
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
 from lackfit.families import get_family
 from lackfit.families.family import Family
-from lackfit.frames import Factor
+from lackfit.frames import Factor, name_of
 from lackfit.model.response import Reader
 from lackfit.model.sample import Sample, aligned, take
 

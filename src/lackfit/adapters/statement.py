@@ -15,6 +15,9 @@ from lackfit.frames import Factor, as_factor
 
 _TWEEDIE_CASES = {0: "gaussian", 1: "poisson", 2: "gamma", 3: "inverse_gaussian"}
 POWER_LINKS = {1: "identity", 0.5: "sqrt", -1: "inverse", -2: "inverse_squared"}
+# Why a model is checked by its predictions alone.
+PENALIZED = "whose penalty a refit would not reproduce"
+CONSTRAINED = "whose constraints a refit would not reproduce"
 
 
 class Linear(NamedTuple):

@@ -10,6 +10,8 @@ from scipy import sparse, special
 
 from lackfit.adapters.adopted import as_predictions, at_their_estimates
 from lackfit.adapters.statement import (
+    CONSTRAINED,
+    PENALIZED,
     POWER_LINKS,
     Linear,
     Outcome,
@@ -51,9 +53,9 @@ def adopt_result(result: Any, data: Any) -> Fitted:
         raise LackfitError("This result's data were removed with remove_data(). Fit it again.")
     statement = _READERS[name](result, _common(result, data))
     if type(result).__name__.startswith(("L1", "Regularized")):
-        return as_predictions(statement, "whose penalty a refit would not reproduce")
+        return as_predictions(statement, PENALIZED)
     if hasattr(result, "constraints"):
-        return as_predictions(statement, "whose constraints a refit would not reproduce")
+        return as_predictions(statement, CONSTRAINED)
     return at_their_estimates(statement)
 
 

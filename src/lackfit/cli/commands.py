@@ -14,11 +14,11 @@ from lackfit.cli.options import MODEL_FLAGS
 from lackfit.cli.sources import read_data, source_words
 from lackfit.errors import LackfitError, unknown
 from lackfit.families import get_family
-from lackfit.files import check_target, write_table
+from lackfit.files import check_destination, write_table
 from lackfit.frames import series
 from lackfit.model.fit import Fit, fit
 from lackfit.model.fitted import KINDS
-from lackfit.targets import TARGETS
+from lackfit.targets import check_target
 from lackfit.text import counted
 from lackfit.threads import thread_count
 
@@ -38,11 +38,10 @@ def _fit(options: Namespace) -> bool:
 
 
 def _residuals(options: Namespace) -> bool:
-    target = None if options.output == "-" else options.output
-    check_target(target, options.data)
+    destination = None if options.output == "-" else options.output
+    check_destination(destination, options.data)
     kinds, copied = _names(options.kinds), options.columns or []
-    if options.target not in TARGETS:
-        raise unknown("target", options.target, TARGETS)
+    check_target(options.target)
     for kind in set(kinds or ()) - set(KINDS):
         raise unknown("kind of residual", kind, KINDS)
     model = _fitted(options, labels=copied)
@@ -50,9 +49,9 @@ def _residuals(options: Namespace) -> bool:
     for name in reversed([name for name in dict.fromkeys(copied) if name not in model.sample.columns]):
         table.insert(0, f"{name}_data" if name in table else name, series(model.sample.frame, name).array)
     with output():
-        write_table(table, target, source=options.data)
-    if target is not None:
-        say(f"Wrote {counted(len(table), 'row')} to {target}.")
+        write_table(table, destination, source=options.data)
+    if destination is not None:
+        say(f"Wrote {counted(len(table), 'row')} to {destination}.")
     return _is_usable(model)
 
 
@@ -61,7 +60,7 @@ def _check(options: Namespace) -> bool:
 
     from lackfit.report import check
 
-    check_target(options.html, options.data, table=False)
+    check_destination(options.html, options.data, table=False)
     columns = [name for name in (options.time, *(options.coords or ())) if name is not None]
     with _executor(options.executor) as executor:
         model = _fitted(options, columns, [] if options.cluster is None else [options.cluster])
@@ -88,7 +87,7 @@ def _fitted(options: Namespace, columns: Sequence[str] = (), labels: Sequence[st
         series(frame, name)
     model = fit(options.formula, frame, **{name: getattr(options, name) for name in MODEL_FLAGS})
     sample, text = model.sample, f"Read {counted(len(frame), 'row')}"
-    if dropped := len(frame) - sample.rows.size:
+    if dropped := sample.dropped:
         causes = ", ".join(f"{count:,} in {name}" for name, count in sample.missing.items())
         text += f"; left out {dropped:,} for missing values ({causes})"
     say(f"{text}; used {model.nobs:,}.")

@@ -1,12 +1,12 @@
 """A fit as plain data, for `lackfit fit --json`."""
 
 import json
-import math
 from typing import Any
 
 from lackfit import __version__
 from lackfit.frames import level_label
 from lackfit.model.fit import Fit
+from lackfit.plain import plain_values
 
 _FIGURES = ("nobs", "loglik", "aic", "bic", "deviance", "null_deviance", "df_resid", "iterations", "quadrature", "reml")
 
@@ -33,13 +33,4 @@ def estimates(fit: Fit) -> dict[str, Any]:
 
 
 def strict_json(content: Any) -> str:
-    """JSON has no NaN or infinity, so they become null."""
-
-    def finite(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: finite(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [finite(item) for item in value]
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    return json.dumps(finite(content), indent=2, allow_nan=False)
+    return json.dumps(plain_values(content), indent=2, allow_nan=False)

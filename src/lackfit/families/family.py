@@ -42,9 +42,8 @@ class Family:
     support: Literal["real", "positive", "nonnegative", "unit", "counts", "trials"]
     variance_formula: str
     density: Callable[[float, float, float, float, float], Density]  # of y, size, scaled mean, dispersion, power
-    constant: Callable[
-        [float, float, float, float], Side
-    ]  # its value and two derivatives; of y, size, dispersion, power
+    # Its value and two derivatives; of y, size, dispersion, power.
+    constant: Callable[[float, float, float, float], Side]
     variance: Callable[[Parameters], Floats]
     # P(Y ≤ y) if the flag is false, else P(Y > y); each accurate when it is small.
     tail: Callable[[Floats, Parameters, bool], Floats]

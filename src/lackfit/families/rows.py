@@ -1,4 +1,4 @@
-"""The distribution of each row given its predictors. Every residual, check and plot is written against this."""
+"""The distribution of each row given its predictors. It is the `Distribution` of any model with a family."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -119,9 +119,8 @@ class Rows:
     @cached_property
     def slope(self) -> Floats:
         """The derivative of the mean, in the response's units, in the linear predictor."""
-        if (
-            self.family.truncated
-        ):  # Truncation keeps the canonical parameter, in which the mean's slope is the variance.
+        if self.family.truncated:
+            # Truncation keeps the canonical parameter, in which the mean's slope is the variance.
             canonical = self.parameters.mean / self.family.variance(self.parameters) * self._scaled[1]
             return self._kept * self._positive * self._own_variance * canonical
         if self.family.scale == "identity":

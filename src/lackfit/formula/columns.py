@@ -11,7 +11,7 @@ from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError, listed
 from lackfit.formula.algebra import Bar, Expansion, Product, product_label
 from lackfit.formula.factors import cross
-from lackfit.formula.rows import Rows
+from lackfit.formula.rows import UsedRows
 from lackfit.formula.syntax import Node
 from lackfit.frames import Factor
 
@@ -60,11 +60,16 @@ class Columns:
     offset: Floats | None
     random: tuple[RandomTerm, ...]
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the fixed columns."""
+        return tuple(name for term in self.terms for name in term.names)
+
 
 _INTERCEPT = Term("Intercept", (), ("Intercept",), (), None, 1)
 
 
-def make_columns(expansion: Expansion, rows: Rows, *, clusters: bool = True) -> Columns:
+def make_columns(expansion: Expansion, rows: UsedRows, *, clusters: bool = True) -> Columns:
     """With `clusters` false, the grouping columns are not read and every cluster is unknown."""
     terms = _terms(expansion, rows, MAX_FIXED_COLUMNS, "fixed columns")
     offsets = [rows.numbers(node) for node in expansion.offsets]
@@ -72,7 +77,7 @@ def make_columns(expansion: Expansion, rows: Rows, *, clusters: bool = True) -> 
     return Columns(terms, offset, tuple(_random_term(bar, rows, clusters) for bar in expansion.bars))
 
 
-def _random_term(bar: Bar, rows: Rows, clusters: bool) -> RandomTerm:
+def _random_term(bar: Bar, rows: UsedRows, clusters: bool) -> RandomTerm:
     scope, count, text = rows.scope, len(rows.positions), bar.text()
     terms = _terms(bar.effects, rows, MAX_RANDOM_EFFECTS, f"effects in {text}")
     factor = Factor(np.full(count, -1, np.int32), ())
@@ -92,7 +97,7 @@ def _random_term(bar: Bar, rows: Rows, clusters: bool) -> RandomTerm:
     )
 
 
-def _terms(expansion: Expansion, rows: Rows, limit: int, what: str) -> tuple[Term, ...]:
+def _terms(expansion: Expansion, rows: UsedRows, limit: int, what: str) -> tuple[Term, ...]:
     values = {node.text: _predictor(node, rows) for node in expansion.variables()}
     factors = {text for text, value in values.items() if isinstance(value, Factor)}
     baselines = list(_with_baseline(expansion, factors))
@@ -120,7 +125,7 @@ def _width(values: Floats | Factor) -> int:
     return len(values.levels) if isinstance(values, Factor) else len(values)
 
 
-def _predictor(node: Node, rows: Rows) -> Floats | Factor:
+def _predictor(node: Node, rows: UsedRows) -> Floats | Factor:
     """A factor on its training levels, or numbers with one row for each column."""
     values = rows.variable(node)
     if not isinstance(values, Factor):
@@ -161,7 +166,7 @@ def _with_baseline(expansion: Expansion, factors: set[str]) -> Iterator[set[str]
         yield set(reduced)
 
 
-def _term(product: Product, baseline: set[str], values: dict[str, Floats | Factor], rows: Rows) -> Term:
+def _term(product: Product, baseline: set[str], values: dict[str, Floats | Factor], rows: UsedRows) -> Term:
     numbers: list[Floats] = []
     codes, cells = None, 1
     # The name of each column of each variable, by the variable's place in the term.

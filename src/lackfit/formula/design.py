@@ -14,10 +14,10 @@ from lackfit.formula.columns import Columns, make_columns
 from lackfit.formula.functions import FACTOR_MAKERS
 from lackfit.formula.model import Formula
 from lackfit.formula.response import ResponseValues, read_response
-from lackfit.formula.rows import Rows
+from lackfit.formula.rows import UsedRows
 from lackfit.formula.scope import Scope, State
 from lackfit.formula.syntax import Node
-from lackfit.frames import Factor, row_name
+from lackfit.frames import Factor, is_missing, row_name
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Recipe:
     def apply(self, frame: pd.DataFrame, *, random: bool = True) -> Applied:
         """A cluster that is new or missing gets the code -1, as all do if `random` is false."""
         scope = Scope(frame, self.state)
-        rows = Rows(scope, scope.names(_variables([self.mean, *self.sides.values()], groups=False)), {})
+        rows = UsedRows(scope, scope.names(_variables([self.mean, *self.sides.values()], groups=False)), {})
         with np.errstate(all="ignore"):
             sides = {name: make_columns(side, rows) for name, side in self.sides.items()}
             return Applied(rows.positions, make_columns(self.mean, rows, clusters=random), sides)
@@ -81,7 +81,7 @@ def build(
     scope = Scope(frame)
     nodes = [response, *_variables([mean, *others.values()], groups=True)]
     names = scope.names(nodes)
-    rows = Rows(scope, names, keep)
+    rows = UsedRows(scope, names, keep)
     with np.errstate(all="ignore"):  # what a transform spoils is reported with its row
         if rows.missing:
             _refuse_needless_gaps(nodes, rows)
@@ -116,14 +116,14 @@ def _variables(expansions: Iterable[Expansion], *, groups: bool) -> Iterator[Nod
             yield from bar.group if groups else ()
 
 
-def _refuse_needless_gaps(nodes: list[Node], rows: Rows) -> None:
+def _refuse_needless_gaps(nodes: list[Node], rows: UsedRows) -> None:
     """R keeps a row whose only gap is in the branch that ifelse() passes over; dropping it would change the sample."""
     scope = rows.scope
     needed = {name for node in nodes for name in _always_read(node)}
     for call in (part for node in nodes for part in node.walk() if part.is_call("ifelse", "where")):
         for name in scope.names([call]):
             if name in rows.missing and name not in needed:
-                for row in np.flatnonzero(_gaps(scope.column(name)) & ~_gaps(scope.variable(call)))[:1]:
+                for row in np.flatnonzero(is_missing(scope.column(name)) & ~is_missing(scope.variable(call)))[:1]:
                     raise LackfitError(
                         f"Column {name} is missing in {row_name(scope.frame.index, row)}, where {call.text} does "
                         "not need it. To keep such rows, compute the term as a column first."
@@ -137,11 +137,7 @@ def _always_read(node: Node) -> Iterator[str]:
         yield from _always_read(part)
 
 
-def _gaps(values: Floats | Factor) -> Booleans:
-    return values.codes < 0 if isinstance(values, Factor) else np.isnan(values)
-
-
-def _predictors(nodes: list[Node], rows: Rows) -> dict[str, Floats | Factor]:
+def _predictors(nodes: list[Node], rows: UsedRows) -> dict[str, Floats | Factor]:
     scope, as_they_are = rows.scope, {name for node in nodes for name in _not_made_factors(node)}
     return {
         name: rows.take(scope.column(name) if name in as_they_are else scope.column_factor(name))

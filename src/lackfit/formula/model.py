@@ -46,7 +46,10 @@ class Formula:
         added = f" + {quote(variable)}"
         # `(1 | a/b)` is written out, so that only one of its groups gains the slope.
         written = " + ".join(bar.text(added if bar is chosen else "") for bar in bars if bar.source is chosen.source)
-        right = self.right.text.replace(f"({chosen.source.text})", written, 1)
+        return self.with_right(self.right.text.replace(f"({chosen.source.text})", written, 1))
+
+    def with_right(self, right: str) -> str:
+        """The text of the formula with another right side."""
         return f"{self.response.text} ~ {right}" if self.response else f"~ {right}"
 
     def without_dot(self, columns: Iterable[str]) -> "Formula":

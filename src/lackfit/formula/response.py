@@ -7,7 +7,7 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
-from lackfit.formula.rows import Rows
+from lackfit.formula.rows import UsedRows
 from lackfit.formula.syntax import Node
 from lackfit.frames import Factor
 
@@ -23,7 +23,7 @@ class ResponseValues:
     second: Floats | None
 
 
-def read_response(node: Node, rows: Rows) -> ResponseValues:
+def read_response(node: Node, rows: UsedRows) -> ResponseValues:
     names = rows.scope.names([node])
     if not names:
         raise LackfitError(f"The response {node.text} names no column of the data.")

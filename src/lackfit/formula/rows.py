@@ -12,7 +12,7 @@ from lackfit.formula.syntax import Node
 from lackfit.frames import Factor, level_label, row_name
 
 
-class Rows:
+class UsedRows:
     """The rows that have a value in each of the named columns and that each mask in `keep` allows."""
 
     def __init__(self, scope: Scope, names: Iterable[str], keep: Mapping[str, Booleans]) -> None:

@@ -1,1 +1,1 @@
-"""Intervals, comparisons of models, and shares of variance."""
+"""Intervals, comparisons of models, and the exact influence of clusters."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design
-from lackfit.engine.layout import lies_within
 from lackfit.families.kernels import DISPERSION, ZERO_LOGIT
 from lackfit.frames import Factor
+from lackfit.model.confounding import same_clusters
 from lackfit.model.specification import Model
 
 Place = Literal["interior", "boundary"]
@@ -74,7 +74,7 @@ def _random_place(small: Model, large: Model) -> Place | None:
     inner, on_boundary = list(_free_blocks(small)), False
     unplaced = set(range(len(inner)))
     for factor, effects in _free_blocks(large):
-        held = [k for k, (own, values) in enumerate(inner) if _same_clusters(own, factor) and _spans(effects, values)]
+        held = [k for k, (own, values) in enumerate(inner) if same_clusters(own, factor) and _spans(effects, values)]
         unplaced -= set(held)
         # A correlation of zero is an ordinary value; a direction without variance is not.
         on_boundary |= not (held and _spans(np.vstack([inner[k][1] for k in held]), effects))
@@ -86,10 +86,6 @@ def _free_blocks(model: Model) -> Iterator[tuple[Factor, Floats]]:
     for term in model.mean.random:
         for effects in [term.values] if term.correlated else term.values[:, None]:
             yield term.factor, effects
-
-
-def _same_clusters(one: Factor, other: Factor) -> bool:
-    return len(one.levels) == len(other.levels) and lies_within(one.codes, len(one.levels), other.codes)
 
 
 def _spans(outer: Floats, inner: Floats) -> bool:

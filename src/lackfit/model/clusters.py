@@ -1,4 +1,4 @@
-"""Each cluster's totals, how far it lies from the model, and its pull on the coefficients."""
+"""Each cluster's totals, distance from the model, pull on the coefficients, and uncertainty."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -69,6 +69,17 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
         variance = _score_variance(solution, joint, factor, information) - np.einsum("kg,kg->g", absorbed, absorbed)
         variance[variance < 1e-9 * information] = np.nan
         return np.bincount(codes, scores, count) / np.sqrt(variance * solution.pearson_ratio), influence
+
+
+def conditional_sd(solution: Solution, term: int) -> Floats:
+    """Levels × effects: each effect's SD given the data, with the other estimates held fixed, as lme4's condVar."""
+    design, root = solution.design, solution.roots[term]
+    position = int(np.argsort(design.block_order)[term])
+    variance = np.empty((design.blocks[position].levels, len(root)))
+    for shard, _, factor, _ in joint_system(design, solution.estimate.x, solution.weights).shards:
+        covariances = level_covariances(design, shard, selected_inverse(shard.layout, factor))[position]
+        variance[shard.placements[position].levels] = np.einsum("es,stg,et->ge", root, covariances, root)
+    return np.sqrt(np.maximum(variance, 0))
 
 
 def _add_sums(out: Floats, codes: Integers, values: Floats) -> None:

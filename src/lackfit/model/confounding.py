@@ -7,6 +7,7 @@ import numpy as np
 
 from lackfit.engine.layout import lies_within
 from lackfit.errors import listed
+from lackfit.frames import Factor
 from lackfit.model.specification import Model
 
 
@@ -14,8 +15,8 @@ def confounded_terms(model: Model) -> Iterator[tuple[str, str]]:
     """Each such term's name, and what is wrong with it."""
     terms = list(zip(model.term_names, model.mean.random, strict=True))
     for (_, one), (name, other) in combinations(terms, 2):
-        shared, levels = [effect for effect in one.names if effect in other.names], len(one.factor.levels)
-        if shared and levels == len(other.factor.levels) and lies_within(one.factor.codes, levels, other.factor.codes):
+        shared = [effect for effect in one.names if effect in other.names]
+        if shared and same_clusters(one.factor, other.factor):
             fault = f"the terms for {one.group} and {other.group} both give {listed(shared)} to the same clusters"
             yield name, f"{fault}, so only the sum of their variances is estimated. Remove one of them."
     for name, term in terms:
@@ -30,3 +31,7 @@ def confounded_terms(model: Model) -> Iterator[tuple[str, str]]:
             if lies_within(fixed.codes + 1, fixed.cells + 1, codes):
                 fault = f"the fixed term {fixed.label} already gives each cluster of {term.group} its own mean"
                 yield name, f"{fault}, which leaves their variance without an estimate. Remove one of the two."
+
+
+def same_clusters(one: Factor, other: Factor) -> bool:
+    return len(one.levels) == len(other.levels) and lies_within(one.codes, len(one.levels), other.codes)

@@ -12,7 +12,7 @@ import pandas as pd
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, unknown, warn
 from lackfit.families.family import Family
-from lackfit.frames import Factor, as_frame, as_values
+from lackfit.frames import Factor, as_frame, as_values, one_column
 from lackfit.model import prediction
 from lackfit.model.clusters import cluster_table
 from lackfit.model.fitted import Fitted, whole_count
@@ -28,7 +28,7 @@ from lackfit.targets import Distribution, check_target
 from lackfit.targets.marginal import Marginal
 
 if TYPE_CHECKING:
-    from lackfit.model.summary import Summary
+    from lackfit.model.tables import Summary
 
 _WARNED_OF = ("convergence", "separation", "aliased")
 
@@ -76,6 +76,7 @@ class Fit(Fitted):
     """A GLM or GLMM at its estimates. It never changes, and can be pickled."""
 
     solution: Solution
+    adopted = False  # true for another library's model that no call of `fit` on the user's data would give
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", NOT CONVERGED"
@@ -133,7 +134,7 @@ class Fit(Fitted):
 
     @property
     def _names(self) -> pd.Index:
-        return _index(tuple(name for term in self.model.mean.terms for name in term.names)).view()
+        return _index(self.model.mean.names).view()
 
     @cached_property
     def _without_estimate(self) -> Floats:
@@ -171,7 +172,7 @@ class Fit(Fitted):
             ran_off = (table["se"] > 100 * np.abs(basis.transform).max(axis=1, initial=0)) & self.singular
             table["estimate"][ran_off] = np.copysign(np.inf, table["estimate"][ran_off])
             table["estimate"][basis.aliased] = table["se"][basis.aliased | ran_off] = np.nan
-            tables[name] = pd.DataFrame(table, [column for term in columns.terms for column in term.names])
+            tables[name] = pd.DataFrame(table, list(columns.names))
         return tables
 
     @property
@@ -321,9 +322,7 @@ class Fit(Fitted):
 
     def refit(self, response: Any) -> "Fit":
         """The same design with another response, in the units that `simulate` gives: successes for a binomial."""
-        sample, old = self.sample, self.sample.response
-        if getattr(response, "ndim", 1) == 2 and response.shape[1] == 1:
-            response = response.iloc[:, 0] if isinstance(response, pd.DataFrame) else response[:, 0]
+        sample, old, response = self.sample, self.sample.response, one_column(response)
         is_short = sample.rows.size < len(sample.frame) and len(response) == sample.rows.size
         given = as_values(response if is_short else aligned(sample.frame, response, "The response"), "The response")
         values = given if is_short else take(given, sample.rows)

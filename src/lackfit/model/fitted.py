@@ -138,10 +138,13 @@ class Fitted(ABC):
                 return rows.working(response.y)
             else:
                 values = np.sign(gap) * np.sqrt(self._deviance_shares(rows))
-            return values / np.sqrt(self.standardizing_scale * self._unexplained()) if standardized else values
+            return self._standardize(values) if standardized else values
 
     def _deviance_shares(self, rows: Rows) -> Floats:
         return self.scale * self.sample.response.weigh(rows.deviance(self.sample.response.y))
+
+    def _standardize(self, residuals: Floats) -> Floats:
+        return residuals / np.sqrt(self.standardizing_scale * self._unexplained())
 
     def _unexplained(self) -> Floats:
         """1 − h; NaN, as in R, for a row that is fitted exactly whatever its value."""
@@ -203,9 +206,7 @@ class Fitted(ABC):
         for kind in [kinds] if isinstance(kinds, str) else kinds:
             values[f"{kind}_{target}"] = plain = self.residual_values(kind, target, seed=seed)
             if not self._refusal(kind, target, standardized=True):
-                values[f"standardized_{kind}_{target}"] = plain / np.sqrt(
-                    self.standardizing_scale * self._unexplained()
-                )
+                values[f"standardized_{kind}_{target}"] = self._standardize(plain)
         if self.hat_values is not None:
             values |= {"leverage": self.hat_values, "cooks_distance": self.cooks_values()}
         computed: dict[str, Any] = {name: sample.spread(column) for name, column in values.items()}

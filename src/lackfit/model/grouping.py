@@ -50,9 +50,8 @@ def group_rows(model: Model) -> Model:
 
     formula = parse(model.arguments.formula)
     right = formula.right.names()
-    frame = sample.frame.iloc[sample.rows[examples]][[name for name in sample.columns if name in right]].reset_index(
-        drop=True
-    )
+    kept = [name for name in sample.columns if name in right]
+    frame = sample.frame.iloc[sample.rows[examples]][kept].reset_index(drop=True)
 
     def add_column(name: str, values: Floats) -> str:
         while name in frame.columns:

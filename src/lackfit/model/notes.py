@@ -12,6 +12,7 @@ from lackfit.families.rows import Rows
 from lackfit.model.confounding import confounded_terms
 from lackfit.model.separation import Separation
 from lackfit.model.specification import SIDES, Model
+from lackfit.text import counted
 
 _VANISHED = 1e-5
 
@@ -48,7 +49,7 @@ def _separation(model: Model, separation: Separation) -> Note:
     affected = [column for column, limit in zip(columns, separation.limits, strict=True) if limit != 0]
     terms = tuple(dict.fromkeys(label for label, _ in affected if label != "Intercept")) or ("Intercept",)
     count, first = int(separation.rows.sum()), model.sample.name_row(int(separation.rows.argmax()))
-    where = f"{count:,} {'row' if count == 1 else 'rows'} (the first is {first})"
+    where = f"{counted(count, 'row')} (the first is {first})"
     result = f"so there is no finite estimate for {listed(name for _, name in affected)}"
     outcome = "the outcome" if model.family.has_trials else f"a response of {int(model.family.truncated)}"
     messages = {
@@ -90,7 +91,7 @@ def _aliased(model: Model) -> Iterator[Note]:
     ]
     for where, columns, basis in parts:
         if basis.aliased.any():
-            names = [name for term in columns.terms for name in term.names]
+            names = columns.names
             dropped = tuple(names[position] for position in np.flatnonzero(basis.aliased))
             yield Note(
                 "aliased",
@@ -123,9 +124,8 @@ def _approximation(model: Model, estimate: Estimate) -> Iterator[Note]:
         yield Note(
             "approximation",
             (),
-            f"At {estimate.nodes} quadrature nodes an estimate still moved by {estimate.unsettled:.2f} "
-            "standard errors. "
-            "The random effects are very large; treat the last digits with care, or set quadrature= higher.",
+            f"At {estimate.nodes} quadrature nodes an estimate still moved by {estimate.unsettled:.2f} standard "
+            "errors. The random effects are very large; treat the last digits with care, or set quadrature= higher.",
         )
     design, root = model.design, model.design.root(estimate.x)
     was_compared = design.allows_quadrature and model.arguments.quadrature == "auto"
@@ -174,7 +174,7 @@ def _extras_at_limits(model: Model, rows: Rows) -> Iterator[Note]:
             yield Note("singularity", ("dispersion",), message)
     elif DISPERSION in extras and model.mean.random:
         response = model.sample.response
-        used = response.active & ((response.y != 0) | (not model.likelihood.inflated))
+        used = model.family_rows
         if np.mean(np.square(response.y - rows.parameters.mean)[used] / family.variance(rows.parameters)[used]) < 1e-4:
             message = (
                 "Singular fit: the random effects account for every row, and leave the family no variance of its own. "
@@ -192,8 +192,7 @@ def _extras_at_limits(model: Model, rows: Rows) -> Iterator[Note]:
         elif vanished.any():
             message = (
                 "Singular fit: the share of extra zeros is 0 or 1 in some rows, so some estimates of the "
-                "zero_inflation "
-                "formula run off. Merge levels in it, or simplify it."
+                "zero_inflation formula run off. Merge levels in it, or simplify it."
             )
             yield Note("singularity", ("zero_inflation",), message)
     if POWER in extras and not 1.001 < float(rows.power.flat[0]) < 1.999:

@@ -76,8 +76,7 @@ def parameters_of(model: Model) -> dict[str, Linear | Component]:
 
 
 def _coefficients(prefix: str, columns: Columns, basis: Basis, span: slice) -> Iterator[tuple[str, Linear]]:
-    names = (name for term in columns.terms for name in term.names)
-    for name, mixture, aliased in zip(names, basis.transform, basis.aliased, strict=True):
+    for name, mixture, aliased in zip(columns.names, basis.transform, basis.aliased, strict=True):
         yield prefix + name, Linear(span, mixture, aliased=bool(aliased))
 
 

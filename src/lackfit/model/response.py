@@ -160,15 +160,11 @@ class Reader:
             return y
         self.refuse(y < 0, y, f"A {name} response cannot be negative. Correct the value, or use family='gaussian'.")
         if family.discrete and family.quasi_for is None:
-            what, advice = (
-                None,
-                "For a rate, model the count with offset(log(exposure)); for amounts use family='tweedie'.",
-            )
+            what = None
+            advice = "For a rate, model the count with offset(log(exposure)); for amounts use family='tweedie'."
             if family.has_trials:
-                what, advice = (
-                    f"The number of successes in {self.label}",
-                    "Check the trials, or use family='quasibinomial'.",
-                )
+                what = f"The number of successes in {self.label}"
+                advice = "Check the trials, or use family='quasibinomial'."
             self.refuse(~_is_whole(y), y, f"A {name} response is a whole number. {advice}", what)
             y = np.rint(y)
         if family.has_trials:

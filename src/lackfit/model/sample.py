@@ -23,6 +23,11 @@ class Sample:
     groups: Mapping[str, Factor]
     missing: Mapping[str, int]
 
+    @property
+    def dropped(self) -> int:
+        """How many of the frame's rows were left out."""
+        return len(self.frame) - self.rows.size
+
     def take(self, rows: Any) -> "Sample":
         return replace(
             self,

@@ -18,10 +18,8 @@ def null_rows(solution: Solution) -> Rows:
     offset = np.zeros(rows.eta.size) if model.mean.offset is None else model.mean.offset
     if not (model.mean.terms and model.mean.terms[0].label == "Intercept"):
         return rows.at(offset)
-    trials = response.size if model.family.has_trials else 1
-    overall = np.sum(response.weight * response.y) / np.sum(response.weight * trials)
     starts = (
-        rows.likelihood.link.of_mean(overall) - offset.mean(),
+        rows.likelihood.link.of_mean(np.asarray(model.overall_mean)) - offset.mean(),
         np.min(rows.eta - offset),
         np.max(rows.eta - offset),
     )

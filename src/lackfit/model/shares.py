@@ -72,21 +72,15 @@ def _without_meaning(solution: Solution) -> str | None:
         return "the dispersion formula gives each row a residual variance of its own"
     if model.family.has_trials and model.likelihood.link.name not in _LATENT_VARIANCES:
         return f"the {model.likelihood.link.name} link has no latent variable with a variance"
-    if model.likelihood.link.name != "identity" and model.family.name == "gaussian" and _typical_mean(solution) <= 0:
+    if model.likelihood.link.name != "identity" and model.family.name == "gaussian" and model.overall_mean <= 0:
         return "the mean response is outside the range of the link"
     return None
-
-
-def _typical_mean(solution: Solution) -> float:
-    response = solution.model.sample.response
-    trials = response.size if solution.model.family.has_trials else 1
-    return float(np.sum(response.weight * response.y) / np.sum(response.weight * trials))
 
 
 def _residual_variance(solution: Solution) -> tuple[float, str]:
     """That of one observation at the mean response, carried to the link's scale; and a name for that scale."""
     family, link, response = solution.model.family, solution.model.likelihood.link, solution.model.sample.response
-    mean = _typical_mean(solution)
+    mean = solution.model.overall_mean
     size = 1 / np.average(1 / response.size, weights=response.weight) if family.free_scale else 1.0
     typical = replace(solution.fixed, eta=link.of_mean(np.array([mean])), size=np.array([size]))
     linearized = 1 / typical.information.item()

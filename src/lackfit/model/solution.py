@@ -156,7 +156,7 @@ def solve(model: Model, near: Estimate | None = None) -> Solution:
     estimate = estimate_model(model.design, response.data, model.arguments.quadrature, model.restricted, near)
     solution = Solution(model, estimate)
     if model.family.dispersion is not None and not model.family.discrete:
-        used = response.active & ((response.y != 0) | (not model.likelihood.inflated))
+        used = model.family_rows
         gaps = np.abs(response.y - solution.conditional.parameters.mean)[used]
         is_exact = gaps.max(initial=0) <= 1e-13 * np.abs(response.y).max() + 1e-9 * np.ptp(response.y)
         # Effects of single rows take over the variance, which is a singular fit and not a perfect one.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from lackfit.arrays import Floats
+from lackfit.arrays import Booleans, Floats
 from lackfit.engine.design import Design, Predictor
 from lackfit.engine.layout import Block
 from lackfit.engine.quadrature import MOST_EFFECTS, MOST_NODES
@@ -69,6 +69,19 @@ class Model:
     @property
     def restricted(self) -> bool:
         return bool(self.mean.random) and self.likelihood.is_linear and self.arguments.reml is not False
+
+    @property
+    def overall_mean(self) -> float:
+        """The weighted mean response, per trial."""
+        response = self.sample.response
+        trials = response.size if self.family.has_trials else 1
+        return np.sum(response.weight * response.y) / np.sum(response.weight * trials)
+
+    @property
+    def family_rows(self) -> Booleans:
+        """The rows that count and cannot be extra zeros."""
+        response = self.sample.response
+        return response.active & ((response.y != 0) | (not self.likelihood.inflated))
 
     @cached_property
     def design(self) -> Design:
@@ -190,7 +203,7 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
 def _check_structure(model: Model) -> None:
     response, nodes = model.sample.response, model.arguments.quadrature
     for name, side in model.sides.items():
-        if (cells := response.y.size * sum(len(term.names) for term in side.terms)) > MOST_SIDE_CELLS:
+        if (cells := response.y.size * len(side.names)) > MOST_SIDE_CELLS:
             raise LackfitError(
                 f"The {name} formula has {cells:,} rows × columns, and the limit is {MOST_SIDE_CELLS:,}. Pool the "
                 f"levels of {max(side.terms, key=lambda term: len(term.names)).label}, or drop it."

@@ -4,15 +4,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from lackfit.arrays import Floats
-from lackfit.engine.cholesky import selected_inverse
-from lackfit.engine.joint import joint_system
-from lackfit.engine.mixed import level_covariances
 from lackfit.errors import LackfitError, unknown
-from lackfit.model.clusters import cluster_departures
+from lackfit.model.clusters import cluster_departures, conditional_sd
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
-from lackfit.model.solution import Solution
 from lackfit.plots.bands import MISS
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, Look, dress
 from lackfit.plots.levels import MOST_NAMED_LEVELS
@@ -29,17 +24,6 @@ def effect_names(model: Fitted) -> dict[str, tuple[int, int]]:
     """`Days | Subject` for each random effect, with the number of its term and its number within that."""
     terms = model.model.mean.random if isinstance(model, Fit) else ()
     return {f"{name} | {term.group}": (t, k) for t, term in enumerate(terms) for k, name in enumerate(term.names)}
-
-
-def conditional_sd(solution: Solution, term: int) -> Floats:
-    """Levels × effects: each effect's SD given the data, with the other estimates held fixed, as lme4's condVar."""
-    design, root = solution.design, solution.roots[term]
-    position = int(np.argsort(design.block_order)[term])
-    variance = np.empty((design.blocks[position].levels, len(root)))
-    for shard, _, factor, _ in joint_system(design, solution.estimate.x, solution.weights).shards:
-        covariances = level_covariances(design, shard, selected_inverse(shard.layout, factor))[position]
-        variance[shard.placements[position].levels] = np.einsum("es,stg,et->ge", root, covariances, root)
-    return np.sqrt(np.maximum(variance, 0))
 
 
 def random_effects(view: View, ax: Axes) -> None:

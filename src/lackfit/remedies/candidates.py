@@ -209,8 +209,9 @@ class Candidates:
 
     def _spreads(self) -> Iterator[Remedy]:
         model, finding = self.model, self.flagged("spread")
-        family = model.family.name if model.family.dispersion else _OTHER_FAMILIES[model.family.name][0]
-        if not (finding or (model.family.dispersion and self.shape_fault())):
+        others = _OTHER_FAMILIES.get(model.family.name, ())
+        family = model.family.name if model.family.dispersion else next(iter(others), None)
+        if family is None or not (finding or (model.family.dispersion and self.shape_fault())):
             return
         terms = [self._term(name) for name in self._predictors("spread")]
         before = f"{model.arguments.dispersion} +" if "dispersion" in model.sides else "~"

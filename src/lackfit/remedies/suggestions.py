@@ -215,7 +215,7 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
     fit = results.model
     problems = {name for name, finding in results.findings.items() if finding.status == "problem"}
     # Separation leaves the fit as good as it can be, so no AIC chooses its remedy.
-    if not problems - {"separation"} or not isinstance(fit, Fit) or getattr(fit, "adopted", False):
+    if not problems - {"separation"} or not isinstance(fit, Fit) or fit.adopted:
         return Suggestions()
     search = _Search(fit, results, executor)
     # Without these, a pasted command would stop testing for the very fault that was found.

@@ -21,7 +21,7 @@ def replacing(formula: Formula, column: str, term: str) -> str:
         is_replaced = sign == "+" and _is_function_of(node, column)
         pieces.append(new if is_replaced else f"{sign} {node.text}")
         new = "" if is_replaced else new
-    return _with_right(formula, " ".join(filter(None, [*pieces, new])).removeprefix("+ "))
+    return formula.with_right(" ".join(filter(None, [*pieces, new])).removeprefix("+ "))
 
 
 def uncorrelated(formula: Formula) -> str:
@@ -30,11 +30,7 @@ def uncorrelated(formula: Formula) -> str:
     for bar in formula.expansion.bars:
         if bar.effects.terms:
             right = right.replace(bar.source.text, " || ".join(part.text for part in bar.source.parts))
-    return _with_right(formula, right)
-
-
-def _with_right(formula: Formula, right: str) -> str:
-    return f"{formula.response.text} ~ {right}" if formula.response else f"~ {right}"
+    return formula.with_right(right)
 
 
 def _is_function_of(node: Node, column: str) -> bool:

@@ -12,7 +12,7 @@ from lackfit.frames import Factor, level_label
 from lackfit.model.clusters import cluster_table
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
-from lackfit.model.summary import Table
+from lackfit.model.tables import Table
 from lackfit.plots.view import greatest
 from lackfit.text import number
 

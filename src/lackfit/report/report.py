@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from lackfit.checks.finding import Finding, Results
 from lackfit.errors import unknown
-from lackfit.files import check_target, replacing
+from lackfit.files import check_destination, replacing
 from lackfit.report import plain, terminal
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Report(Mapping[str, Finding]):
         """Write one self-contained page, or return its text. It suggests remedies where there is a problem."""
         from lackfit.report.page import page
 
-        check_target(path, self.source[0] if self.source else None, table=False)
+        check_destination(path, self.source[0] if self.source else None, table=False)
         wanted = True if suggestions is None and not self.ok else suggestions
         text = page(self.results, self._shown(wanted), self.source)
         if path is None:

@@ -21,10 +21,9 @@ def python_lines(results: Results) -> list[str]:
     keywords = [
         f"{name}={name if names_in(value) is None else repr(value)}" for name, value in _arguments(results).items()
     ]
-    is_from_call = isinstance(model, Fit) and not (model.model.is_derived or getattr(model, "adopted", False))
-    fitting = (
-        [f"model = {python_call(model.model.arguments.given())}"] if isinstance(model, Fit) and is_from_call else []
-    )
+    fitting = []
+    if isinstance(model, Fit) and not (model.model.is_derived or model.adopted):
+        fitting.append(f"model = {python_call(model.model.arguments.given())}")
     checking = f"report = lf.check({', '.join(['model', *keywords, f'seed={results.seed}'])})"
     return ["import lackfit as lf", *fitting, checking]
 

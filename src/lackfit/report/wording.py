@@ -105,7 +105,7 @@ def model_facts(model: Fitted) -> str:
     parts = [model.family.name + (f", {model.link} link" if isinstance(model, Fit) else ""), counted(model.nobs, "row")]
     if isinstance(model, Fit):
         parts[1:1] = [f"{name.replace('_', ' ')} {getattr(model.model.arguments, name)}" for name in model.model.sides]
-    if dropped := len(model.sample.frame) - model.sample.rows.size:
+    if dropped := model.sample.dropped:
         parts[-1] += f" ({dropped:,} left out)"
     groups = (f"{counted(len(factor.levels), 'level')} of {name}" for name, factor in model.sample.groups.items())
     return "; ".join([*parts, *groups])
@@ -120,7 +120,7 @@ def aic_change(suggestion: "Suggestion") -> str:
 
 def without_suggestions(results: Results, suggestions: Sequence["Suggestion"] | None, is_command: bool) -> str:
     """What to say of a problem that comes with no model to try. `suggestions` is None if none were asked for."""
-    if not isinstance(results.model, Fit) or getattr(results.model, "adopted", False):
+    if not isinstance(results.model, Fit) or results.model.adopted:
         return "This model's formula is not known here, so no remedy was tried. Follow the advice in the findings."
     if suggestions is None:
         return "" if is_command else "report.suggestions fits the likely remedies and ranks them."

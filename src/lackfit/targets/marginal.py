@@ -139,11 +139,8 @@ class Marginal:
     def _integrated_tails(self, y: Floats) -> Tails:
         """A distribution function can step sharply along the effect, so nodes crowd round where y pins it down."""
         centre, scale = self._posterior(y)
-        low, high, is_bounded = (
-            -7 - np.abs(centre) + centre,
-            7 + np.abs(centre) + centre,
-            self.rows.likelihood.is_bounded,
-        )
+        low, high = -7 - np.abs(centre) + centre, 7 + np.abs(centre) + centre
+        is_bounded = self.rows.likelihood.is_bounded
         first, last = (
             np.arcsinh((end - centre) / scale) for end in (self._within_range(low, high) if is_bounded else (low, high))
         )

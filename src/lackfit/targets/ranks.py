@@ -19,11 +19,6 @@ def normal_scores(tails: Tails, jitter: Floats) -> Floats:
     return np.where(below < above, 1, -1) * special.ndtri_exp(np.minimum(below, above))
 
 
-def all_tails(distribution: Distribution, y: Floats) -> Tails:
-    parts = each(lambda part: np.array(distribution.take(part).tails(y[part])), slices(y.size, 16_384))
-    return Tails(*np.concatenate(list(parts), axis=1))
-
-
 def quantile_residuals(distribution: Distribution, y: Floats, seed: int) -> Floats:
     jitter = generator(seed, "jitter").random(y.size)
 

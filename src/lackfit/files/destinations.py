@@ -19,18 +19,18 @@ if TYPE_CHECKING:
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
-def write_table(frame: pd.DataFrame, target: str | Path | None, *, source: str | Path | None) -> None:
+def write_table(frame: pd.DataFrame, destination: str | Path | None, *, source: str | Path | None) -> None:
     """Write a frame without its index, in the format that the suffix names, or as CSV on standard output for None."""
     from lackfit.files import writers
 
-    if target is None:
+    if destination is None:
         sys.stdout.flush()
         writers.write_delimited(frame, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    check_target(target, source)
-    suffix = Path(target).suffix.lower()
-    with replacing(target) as temporary, temporary.open("wb") as stream:
+    check_destination(destination, source)
+    suffix = Path(destination).suffix.lower()
+    with replacing(destination) as temporary, temporary.open("wb") as stream:
         if suffix == ".parquet":
             writers.write_parquet(frame, stream)
         elif suffix == ".xlsx":
@@ -39,16 +39,16 @@ def write_table(frame: pd.DataFrame, target: str | Path | None, *, source: str |
             writers.write_delimited(frame, stream, "\t" if suffix == ".tsv" else ",")
 
 
-def check_target(target: str | Path | None, source: str | Path | None, *, table: bool = True) -> None:
+def check_destination(destination: str | Path | None, source: str | Path | None, *, table: bool = True) -> None:
     """Refuse a path that cannot be written or that is the input. Unless `table` is false, it must name a format."""
-    if target is None:
+    if destination is None:
         return
-    path = _writable(target)
+    path = _writable(destination)
     if source is not None and _is_source(path, source):
-        raise LackfitError(f"{str(target)!r} is the input file, which is never overwritten. Choose another name.")
-    if table and Path(target).suffix.lower() not in _TABLE_SUFFIXES:
+        raise LackfitError(f"{str(destination)!r} is the input file, which is never overwritten. Choose another name.")
+    if table and Path(destination).suffix.lower() not in _TABLE_SUFFIXES:
         raise LackfitError(
-            f"Cannot tell which format {str(target)!r} should have. End it in {', '.join(_TABLE_SUFFIXES)}."
+            f"Cannot tell which format {str(destination)!r} should have. End it in {', '.join(_TABLE_SUFFIXES)}."
         )
 
 
@@ -69,9 +69,9 @@ def replacing(path: str | Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _writable(target: str | Path) -> Path:
+def _writable(destination: str | Path) -> Path:
     """The file that a path leads to, through any symbolic links."""
-    path = Path(os.path.realpath(target))
+    path = Path(os.path.realpath(destination))
     exists = os.path.exists(path)
     if exists and not path.is_file():
         problem = "it is not an ordinary file"
@@ -81,7 +81,7 @@ def _writable(target: str | Path) -> Path:
         problem = "it or its folder is read-only"
     else:
         return path
-    raise LackfitError(f"Cannot write {str(target)!r}: {problem}. Choose another path.")
+    raise LackfitError(f"Cannot write {str(destination)!r}: {problem}. Choose another path.")
 
 
 def _is_source(path: Path, source: str | Path) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from lackfit.errors import LackfitError
-from lackfit.files import check_target, read_table, replacing, write_table
+from lackfit.files import check_destination, read_table, replacing, write_table
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
@@ -61,7 +61,7 @@ def test_the_input_is_never_overwritten(tmp_path, clean, monkeypatch):
 @pytest.mark.parametrize(("name", "message"), [("a.xls", "format"), ("no/a.csv", "folder"), (".", "ordinary file")])
 def test_bad_targets(tmp_path, name, message):
     with pytest.raises(LackfitError, match=message):
-        check_target(tmp_path / name, None)
+        check_destination(tmp_path / name, None)
 
 
 def test_replacing_is_whole_or_nothing(tmp_path):
