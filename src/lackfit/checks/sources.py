@@ -12,7 +12,7 @@ import numpy as np
 from lackfit.arrays import Floats, Integers
 from lackfit.checks.batch import Batch
 from lackfit.engine.design import Design
-from lackfit.engine.estimate import Estimate, estimate_model
+from lackfit.engine.estimate import Estimate, estimate_model, objective_for
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point, minimize
@@ -122,10 +122,8 @@ class Refitted(Drawn):
         return x
 
     def observed(self) -> Batch:
-        batch = self._fitted([self.y])
-        if batch is None:
-            raise LackfitError("The model could not be refitted to its own response. Simplify it.")
-        return batch
+        point = self._refit(self.y) or objective_for(self.design, self.data, self.estimate).evaluate(self.estimate.x)
+        return self._fitted([(self.y, point)])
 
     def replicates(self, numbers: range, seed: int) -> Batch | None:
         rng = generator(seed, "replicates", numbers.start)
@@ -134,13 +132,11 @@ class Refitted(Drawn):
             rows = with_fresh_effects(self.design, self._loadings, self.rows, rng) if self.design.blocks else self.rows
             return self._draw(rows, rng)
 
-        return self._fitted([draw() for _ in numbers])
+        fits = [(y, point) for y in (draw() for _ in numbers) if (point := self._refit(y)) is not None]
+        return self._fitted(fits) if fits else None
 
-    def _fitted(self, responses: Sequence[Floats]) -> Batch | None:
+    def _fitted(self, fits: Sequence[tuple[Floats, Point]]) -> Batch:
         design = self.design
-        fits = [(y, point) for y in responses if (point := self._refit(y)) is not None]
-        if not fits:
-            return None
         y, points = np.array([y for y, _ in fits]), [point for _, point in fits]
         extras = np.array([design.all_extras(point.x) for point in points]).transpose(1, 0, 2)
         extras_used = [extras[k] if k in design.extra_spans else np.ones(1) for k in range(3)]
@@ -167,7 +163,7 @@ class Refitted(Drawn):
         if search.decrement <= _REFIT_TOLERANCE:
             return search.point
         with suppress(LackfitError):
-            if (estimate := estimate_model(design, data)).converged:
+            if (estimate := estimate_model(design, data, near=self.estimate)).converged:
                 point = objective.evaluate(estimate.x)
                 return point if math.isfinite(point.value) else None
         return None

@@ -9,6 +9,8 @@ from lackfit.arrays import Floats
 from lackfit.engine.cholesky import invert_if_positive, lapack
 from lackfit.jit import kernel
 
+_MOST_STALLS = 4
+
 
 class Point(NamedTuple):
     x: Floats
@@ -62,12 +64,12 @@ def minimize(
 ) -> Search:
     """Given an `inverse` curvature, no other is asked for. `held` is a linear combination that must not move."""
     refreshes = inverse is None
-    curvature, found_at = point.curvature, point.x
+    curvature, found_at, stalls = point.curvature, point.x, 0
     inverse = _holding(positive_inverse(curvature) if curvature is not None and inverse is None else inverse, held)
     for iteration in range(most_iterations + 1):
         step = np.empty(point.x.size)
         decrement, fraction = _direction(inverse, point.gradient, objective.longest_steps(point.x), step)
-        if not decrement > tolerance or iteration == most_iterations:
+        if not decrement > tolerance or iteration == most_iterations or stalls == _MOST_STALLS:
             break
         refresh = refreshes and objective.outdates(point.x + fraction * step, found_at, iteration)
         reached = _line_search(objective, point, step, decrement, fraction, refresh)
@@ -78,6 +80,8 @@ def minimize(
             inverse = _holding(positive_inverse(curvature), held)
         else:
             _update(inverse, reached.x - point.x, reached.gradient - point.gradient)
+        # Against the edge of a link's range, steps gain nothing although much is promised.
+        stalls = stalls + 1 if point.value - reached.value < 1e-6 * min(decrement, 1) else 0
         point = reached
     return Search(point, decrement if math.isfinite(point.value + decrement) else math.inf, step, iteration, curvature)
 
