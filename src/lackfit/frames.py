@@ -176,9 +176,10 @@ def as_factor(values: Any) -> Factor:
 
 def _typed(array_like: Any, name: str) -> pd.Series:
     """A series whose dtype tells what it holds."""
-    values = _to_pandas(array_like)
+    is_flat = len(getattr(array_like, "shape", (0,))) == 1
+    values = _to_pandas(array_like) if is_flat else array_like
     if not isinstance(values, pd.Series):
-        if getattr(values, "ndim", 1) != 1 or not pd.api.types.is_list_like(values, allow_sets=False):
+        if not (is_flat and pd.api.types.is_list_like(values, allow_sets=False)):
             raise LackfitError(f"{name} must be one-dimensional, with one value a row.")
         values = pd.Series(values)
     if values.dtype.kind == "c":
@@ -240,7 +241,7 @@ def name_of(given: Any, default: str) -> str:
 
 def one_column(given: Any) -> Any:
     """A table of one column as that column; anything else as it is."""
-    if getattr(given, "ndim", 1) == 2 and given.shape[1] == 1:
+    if getattr(given, "shape", ())[1:] == (1,):
         return given.iloc[:, 0] if isinstance(given, pd.DataFrame) else np.asarray(given)[:, 0]
     return given
 

@@ -121,3 +121,38 @@ def test_a_bad_request(call, message):
 def test_a_quasi_family_has_no_distribution(call):
     with pytest.raises(lf.LackfitError, match="nbinom1 or nbinom2"):
         call(fit_to(sample("poisson"), "quasipoisson"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.refit(3), "the single value 3"),
+        (lambda fit: fit.by_cluster("f:g"), "choices are: g, g:f"),
+        (lambda fit: fit.residuals("pearson", "conditional", 7), "True or False, not 7"),
+        (lambda fit: fit.profile("x", "wide"), "must be numbers"),
+        (lambda fit: fit.profile("x", [[0, 1]]), "one-dimensional"),
+        (lambda fit: fit.predict({"x": [0]}), "no column 'g'.*target='marginal'"),
+    ],
+)
+def test_a_bad_argument_of_a_method(call, message):
+    data = sample("poisson")
+    data.loc[0, "x"] = np.nan
+    with pytest.raises(lf.LackfitError, match=message):
+        call(fit_to(data, "poisson", "x + (1 | g/f)"))
+
+
+def test_a_polars_table_is_no_column():
+    polars, data = pytest.importorskip("polars"), sample("poisson")
+    with pytest.raises(lf.LackfitError, match="one-dimensional"):
+        fit_to(data, "poisson", weights=polars.DataFrame({"w": data["w"].to_numpy()}))
+
+
+def test_outcomes_coded_1_and_2_are_pointed_to_factor():
+    with pytest.raises(lf.LackfitError, match=r"write factor\(y\)"):
+        lf.fit("y ~ 1", {"y": [1, 2, 2]}, family="binomial")
+
+
+@pytest.mark.parametrize(("family", "value"), [("poisson", 0), ("binomial", 9)])
+def test_no_predictor_is_blamed_for_a_constant_response(family, value):
+    with pytest.warns(lf.LackfitWarning, match="has one outcome in every row"):
+        fit_to(sample(family).assign(y=value), family)

@@ -102,3 +102,25 @@ def test_a_fit_does_not_change_with_its_inputs_or_outputs():
         fitted = fit.fitted()
         fitted[:] = 0
         assert fit.table().equals(expected)
+
+
+def test_renaming_a_result_leaves_the_fit_alone(fit):
+    for result in (fit.fitted(), fit.table(), fit.simulate(1)):
+        result.index.name = "renamed"
+    assert fit.residuals().index.name is None
+
+
+def test_refit_takes_a_polars_table_of_one_column(fit, data):
+    polars = pytest.importorskip("polars")
+    assert fit.refit(polars.DataFrame({"y": data["y"].to_numpy()})).loglik == pytest.approx(fit.loglik)
+
+
+def test_numpy_booleans_standardize(fit):
+    pd.testing.assert_series_equal(fit.residuals(standardized=np.True_), fit.residuals(standardized=True))
+
+
+def test_the_profile_of_a_reml_fit_says_which_likelihood_it_is():
+    fit, plain = (fit_to(sample("gaussian"), "gaussian", "x + (1 | g)", reml=reml) for reml in (True, False))
+    profile = fit.profile("x", plain.coef["x"])
+    assert profile.iloc[0] == pytest.approx(plain.loglik)
+    assert "not REML" in profile.name

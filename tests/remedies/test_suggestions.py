@@ -142,3 +142,12 @@ def test_a_fit_that_did_not_converge_gets_simpler_models():
 
 def test_a_right_model_gets_none():
     assert lf.fit("y ~ x", planted(counts(lambda d: d.x)), family="poisson").check(seed=1).suggestions == ()
+
+
+def test_the_call_for_a_refit_does_not_point_to_the_original_data():
+    data = planted(counts(lambda d: 1 + d.x))
+    overdispersed = np.random.default_rng(1).negative_binomial(1, 0.1, ROWS)
+    refit = lf.fit("y ~ x", data, family="poisson").refit(overdispersed)
+    best = suggest(run_checks(refit, checks=["dispersion"]))[0]
+    assert "new_data" in best.call and best.command is None
+    assert lf.fit(data=data.assign(y=overdispersed), **best.arguments).aic - refit.aic == pytest.approx(best.delta_aic)

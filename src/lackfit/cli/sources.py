@@ -78,4 +78,4 @@ def _model_columns(options: Namespace) -> tuple[list[str], list[str], bool]:
     needed = [name for formula in formulas for name in formula.variables] + flagged
     roots = [side for formula in formulas for side in (formula.response, formula.right) if side]
     numbers = [name for root in roots for name in not_labels(root)] + flagged
-    return needed, numbers, any(formula.uses_dot for formula in formulas)
+    return needed, numbers, formulas[0].uses_dot

@@ -25,6 +25,11 @@ class Expansion:
         """The distinct variables of the terms."""
         return list({node.text: node for term in self.terms for node in term}.values())
 
+    def term_texts(self) -> list[str]:
+        """What adds up to these fixed terms, without the offsets."""
+        texts = [_product_text(term) for term in self.terms]
+        return (texts or ["1"]) if self.intercept else ["0", *texts]
+
 
 @dataclass(frozen=True)
 class Bar:
@@ -35,8 +40,11 @@ class Bar:
     group: Product
 
     def text(self, added: str = "") -> str:
-        group = ":".join(f"({node.text})" if node.kind in ("infix", "prefix") else node.text for node in self.group)
-        return f"({self.source.parts[0].text}{added} {self.source.value} {group})"
+        return f"({self.source.parts[0].text}{added} {self.source.value} {_product_text(self.group)})"
+
+
+def _product_text(product: Product) -> str:
+    return ":".join(f"({node.text})" if node.kind in ("infix", "prefix") else node.text for node in product)
 
 
 def product_label(product: Product) -> str:

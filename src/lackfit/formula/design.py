@@ -17,6 +17,7 @@ from lackfit.formula.response import ResponseValues, read_response
 from lackfit.formula.rows import UsedRows
 from lackfit.formula.scope import Scope, State
 from lackfit.formula.syntax import Node
+from lackfit.formula.tokens import quote
 from lackfit.frames import Factor, is_missing, row_name
 
 
@@ -59,6 +60,7 @@ class Built:
     predictors: dict[str, Floats | Factor]
     recipe: Recipe
     text: str
+    side_texts: dict[str, str]
 
 
 def build(
@@ -75,9 +77,16 @@ def build(
     for name, side in sides.items():
         if side.has_random:
             raise LackfitError(f"The {name} formula cannot have a random term. Remove it from {side.text!r}.")
-    formula = _resolve(formula, frame, response)
+        if side.uses_dot and formula.has_random:
+            raise LackfitError(
+                f"A . in the {name} formula repeats the model's terms, and it cannot have the random ones. "
+                "Write out the fixed terms."
+            )
+    taken = response.names()
+    formula = _resolve(formula, frame, (quote(name) for name in frame.columns if name not in taken))
     mean = formula.expansion
-    others = {name: _resolve(side, frame, response).expansion for name, side in sides.items()}
+    sides = {name: _resolve(side, frame, mean.term_texts()) for name, side in sides.items()}
+    others = {name: side.expansion for name, side in sides.items()}
     scope = Scope(frame)
     nodes = [response, *_variables([mean, *others.values()], groups=True)]
     names = scope.names(nodes)
@@ -95,16 +104,16 @@ def build(
             predictors=_predictors(mean.variables(), rows),
             recipe=Recipe(mean, others, scope.state),
             text=formula.text,
+            side_texts={name: side.text for name, side in sides.items()},
         )
 
 
-def _resolve(formula: Formula, frame: pd.DataFrame, response: Node) -> Formula:
+def _resolve(formula: Formula, frame: pd.DataFrame, dot: Iterable[str]) -> Formula:
     """Expand the dot, and check every name: a misspelt one after a minus would remove nothing."""
     for name in formula.variables:
         if name not in frame.columns:
             raise unknown("column", name, frame.columns)
-    taken = response.names()
-    return formula.without_dot(name for name in frame.columns if name not in taken) if formula.uses_dot else formula
+    return formula.without_dot(dot)
 
 
 def _variables(expansions: Iterable[Expansion], *, groups: bool) -> Iterator[Node]:

@@ -22,6 +22,11 @@ class Formula:
     def has_random(self) -> bool:
         return bool(self.expansion.bars)
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether the right side has at most an intercept."""
+        return not (self.expansion.terms or self.expansion.offsets or self.has_random)
+
     @cached_property
     def variables(self) -> tuple[str, ...]:
         """The columns that the text names, in order. `pi` counts only where the constant would make no sense."""
@@ -52,11 +57,11 @@ class Formula:
         """The text of the formula with another right side."""
         return f"{self.response.text} ~ {right}" if self.response else f"~ {right}"
 
-    def without_dot(self, columns: Iterable[str]) -> "Formula":
-        """The formula with these columns in place of `.`."""
+    def without_dot(self, terms: Iterable[str]) -> "Formula":
+        """The formula with the sum of these terms in place of `.`."""
         if not self.uses_dot:
             return self
-        total = " + ".join(map(quote, columns))
+        total = " + ".join(terms)
         if not total:
             raise LackfitError("The . in the formula stands for the other columns, and the data has none.")
         tokens, text = tokenize(self.text), self.text

@@ -1,7 +1,7 @@
 """A fitted model, with its results labelled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -318,12 +318,13 @@ class Fit(Fitted):
         self.require_distribution("simulations")
         draws = prediction.simulate(self.solution, whole_count(count, "count"), target, seed)
         whole = draws if len(draws) == len(self.sample.frame) else self.sample.spread(draws)
-        return pd.DataFrame(whole, self.sample.frame.index, copy=False)
+        return pd.DataFrame(whole, self.sample.index, copy=False)
 
     def refit(self, response: Any) -> "Fit":
         """The same design with another response, in the units that `simulate` gives: successes for a binomial."""
         sample, old, response = self.sample, self.sample.response, one_column(response)
-        is_short = sample.rows.size < len(sample.frame) and len(response) == sample.rows.size
+        is_array = isinstance(response, Sized) and not isinstance(response, str)
+        is_short = is_array and len(response) == sample.rows.size < len(sample.frame)
         given = as_values(response if is_short else aligned(sample.frame, response, "The response"), "The response")
         values = given if is_short else take(given, sample.rows)
         if isinstance(values, Factor):
@@ -365,8 +366,12 @@ class Fit(Fitted):
         """The profile log-likelihood of any parameter that `confint` names; by default over ±4 standard errors."""
         self.require_distribution("likelihood to profile", weighted_too=False)
         profile = profile_of(self.solution, name)
-        values = profile.grid() if values is None else np.atleast_1d(np.asarray(values, float))
-        return pd.Series(profile.at(values), pd.Index(values, name=name), name="profile log-likelihood")
+        if values is None:
+            values = profile.grid()
+        elif isinstance(values := as_values(np.atleast_1d(values), "values"), Factor):
+            raise LackfitError(f"values must be numbers: those of {name} at which to find the log-likelihood.")
+        label = "profile log-likelihood" + " (maximum likelihood, not REML)" * self.reml
+        return pd.Series(profile.at(values), pd.Index(values, name=name), name=label)
 
     def summary(self) -> "Summary":
         """Text in a terminal, and HTML in a notebook."""

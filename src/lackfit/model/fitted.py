@@ -101,7 +101,7 @@ class Fitted(ABC):
     ) -> pd.Series:
         """One of six kinds of residual against one of three targets. The Series' name states both, and the units."""
         values = self.residual_values(kind, target, standardized, seed, simulations)
-        name = f"{'standardized ' * standardized}{kind} residual ({target}, {self.units(kind, standardized)})"
+        name = f"{'standardized ' if standardized else ''}{kind} residual ({target}, {self.units(kind, standardized)})"
         return self.sample.series(values, name)
 
     def residual_values(
@@ -156,6 +156,8 @@ class Fitted(ABC):
         return self.distribution(target, seed)
 
     def _refusal(self, kind: str, target: str, standardized: bool = False) -> str | None:
+        if not isinstance(standardized, bool | np.bool_):
+            return f"standardized must be True or False, not {standardized!r}."
         if standardized and kind not in ("pearson", "deviance"):
             return f"Only Pearson and deviance residuals are standardized. Use one of those, or plain {kind} residuals."
         if standardized and self.hat_values is None:
@@ -221,7 +223,7 @@ class Fitted(ABC):
         for name in own.keys() & computed.keys():
             if not np.array_equal(pd.to_numeric(own[name], errors="coerce"), computed[name], equal_nan=True):
                 own[f"{name}_data"] = own.pop(name)
-        return pd.DataFrame(own | computed, sample.frame.index)
+        return pd.DataFrame(own | computed, sample.index)
 
     def plot(
         self,

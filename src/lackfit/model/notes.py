@@ -52,6 +52,9 @@ def _separation(model: Model, separation: Separation) -> Note:
     where = f"{counted(count, 'row')} (the first is {first})"
     result = f"so there is no finite estimate for {listed(name for _, name in affected)}"
     outcome = "the outcome" if model.family.has_trials else f"a response of {int(model.family.truncated)}"
+    if separation.cause == "perfect" and separation.rows[model.sample.response.active].all() and _is_constant(model):
+        message = f"Separation: {model.sample.response.label} has one outcome in every row, {result}. Check the column."
+        return Note("separation", terms, message)
     messages = {
         "perfect": f"Separation: {listed(terms)} predicts {outcome} perfectly in {where}, {result}. Merge or drop the "
         "levels concerned, drop the term, or test it with lackfit.compare.",
@@ -62,6 +65,11 @@ def _separation(model: Model, separation: Separation) -> Note:
         "or a missing predictor.",
     }
     return Note("separation", terms, messages[separation.cause])
+
+
+def _is_constant(model: Model) -> bool:
+    response = model.sample.response
+    return bool(np.ptp(response.y[response.active] / response.size[response.active]) == 0)
 
 
 def _convergence(model: Model, is_separated: bool) -> Note:

@@ -26,6 +26,12 @@ MOST_SIMULATED = 1_000_000_000
 def new_rows(solution: Solution, frame: pd.DataFrame, target: str, seed: int, offset: Any) -> tuple[Integers, Marginal]:
     """The positions of the rows that lack no predictor, and their distribution over the effects that are unknown."""
     model, design, x = solution.model, solution.design, solution.estimate.x
+    groups = [name for term in model.mean.random for name in term.group_variables if name not in frame.columns]
+    if groups and target != "marginal":
+        raise LackfitError(
+            f"There is no column {groups[0]!r}, which names each row's cluster. Add it, or use target='marginal' for "
+            "the mean over all clusters."
+        )
     applied = model.recipe.apply(frame, random=target != "marginal")
     rows = applied.rows
 

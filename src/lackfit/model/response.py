@@ -110,9 +110,10 @@ class Reader:
             weight = weight if weights is None else weights
         else:
             reason = "A binomial response lies between 0 and 1: there cannot be more successes than trials."
-            self.refuse(
-                (values < 0) | (values > 1 + 1e-12), values, f"{reason} For counts write cbind(successes, failures)."
-            )
+            if (outside := (values < 0) | (values > 1 + 1e-12)).any():
+                if given.form == "single" and np.unique(values).size == 2:
+                    reason += f" If the two values are codes for outcomes, write factor({self.label})."
+                self.refuse(outside, values, f"{reason} For counts write cbind(successes, failures).")
             is_binary = given.form == "single" and not np.any(values * (1 - values))
             if weights is None and given.form == "ratio" and not is_quasi and np.any(values * (1 - values)):
                 raise LackfitError(

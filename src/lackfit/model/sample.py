@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lackfit.arrays import Floats, Integers
-from lackfit.errors import LackfitError
+from lackfit.errors import LackfitError, unknown
 from lackfit.frames import Factor, as_factor, as_values, row_name, series
 from lackfit.model.response import Response
 
@@ -37,6 +37,11 @@ class Sample:
             groups={name: factor.take(rows) for name, factor in self.groups.items()},
         )
 
+    @property
+    def index(self) -> pd.Index:
+        """For a result: renaming it renames no other result's."""
+        return self.frame.index.view()
+
     def name_row(self, position: int) -> str:
         return row_name(self.frame.index, int(self.rows[position]))
 
@@ -45,12 +50,14 @@ class Sample:
         return spread(values, self.rows, len(self.frame))
 
     def series(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(self.spread(values), self.frame.index, name=name, copy=False)
+        return pd.Series(self.spread(values), self.index, name=name, copy=False)
 
     def values_of(self, given: Any, what: str, *, as_labels: bool = False) -> Floats | Factor:
         """A column's name, or an array with a value for each row of the data, on the rows used."""
         if isinstance(given, str) and given in self.groups and as_labels:
             return self.groups[given]
+        if isinstance(given, str) and as_labels and given not in self.frame.columns:
+            raise unknown("column", given, dict.fromkeys([*self.groups, *self.frame.columns]))
         source = aligned(self.frame, given, what)
         values = take(as_factor(source) if as_labels else as_values(source, what), self.rows)
         for row in np.flatnonzero(values.codes < 0 if isinstance(values, Factor) else ~np.isfinite(values))[:1]:

@@ -17,7 +17,7 @@ from lackfit.families import get_family
 from lackfit.families.family import Family
 from lackfit.families.kernels import DISPERSION, ZERO_LOGIT, Likelihood, likelihood_of
 from lackfit.families.links import get_link
-from lackfit.formula import Columns, Recipe, build, parse
+from lackfit.formula import Columns, Formula, Recipe, build, parse
 from lackfit.frames import Factor, as_values, row_name
 from lackfit.model.response import Reader
 from lackfit.model.sample import Sample, aligned
@@ -138,9 +138,7 @@ def specify(arguments: Arguments, frame: pd.DataFrame) -> Model:
     family = get_family(arguments.family)
     link = get_link(arguments.link or family.default_link)
     formula = parse(arguments.formula)
-    sides = {name: parse(text, one_sided=True) for name in SIDES if (text := getattr(arguments, name)) is not None}
-    # As in glmmTMB, "~ 0" means no extra zeros; and "~ 1" is the dispersion that the family has anyway.
-    sides = {name: side for name, side in sides.items() if side.right.text != ("1" if name == "dispersion" else "0")}
+    sides = _side_formulas(arguments)
     likelihood = likelihood_of(family, link, "zero_inflation" in sides)
     _check_arguments(arguments, likelihood, formula.has_random, "dispersion" in sides)
 
@@ -161,10 +159,25 @@ def specify(arguments: Arguments, frame: pd.DataFrame) -> Model:
     groups = {term.group: term.factor for term in mean.random}
     sample = Sample(frame, built.rows, response, tuple(columns), built.predictors, groups, built.missing)
     arrays = {what: np.array(values) for what, values in extras.items() if not isinstance(given[what], str)}
-    arguments = replace(arguments, formula=built.text, family=family.name, **arrays)  # type: ignore[arg-type]
+    arguments = replace(arguments, formula=built.text, family=family.name, **built.side_texts, **arrays)  # type: ignore[arg-type]
     model = Model(arguments, likelihood, sample, mean, built.sides, built.recipe, built.response.variables)
     _check_structure(model)
     return model
+
+
+def _side_formulas(arguments: Arguments) -> dict[str, Formula]:
+    """As in glmmTMB, "~ 0" means no extra zeros; and "~ 1" is the dispersion that the family has anyway."""
+    sides = {name: parse(text, one_sided=True) for name in SIDES if (text := getattr(arguments, name)) is not None}
+    if (side := sides.get("zero_inflation")) and side.is_constant and not side.expansion.intercept:
+        del sides["zero_inflation"]
+    if (side := sides.get("dispersion")) and side.is_constant:
+        if not side.expansion.intercept:
+            raise LackfitError(
+                f"dispersion={side.text!r} leaves no dispersion. Leave it out to estimate one, or hold it at a "
+                "column's values with '~ 0 + offset(log(column))'."
+            )
+        del sides["dispersion"]
+    return sides
 
 
 def row_numbers(frame: pd.DataFrame, given: Any, what: str) -> Floats:
@@ -196,7 +209,8 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
         raise LackfitError(f"reml must be True, False or None, not {arguments.reml!r}.")
     if arguments.reml and not (has_random and likelihood.is_linear):
         raise LackfitError("REML is for Gaussian mixed models with the identity link. Leave out reml= for this model.")
-    if not (nodes == "auto" or (isinstance(nodes, int | np.integer) and not isinstance(nodes, bool) and nodes >= 1)):
+    is_count = isinstance(nodes, int | np.integer) and not isinstance(nodes, bool) and nodes >= 1
+    if not (is_count or (isinstance(nodes, str) and nodes == "auto")):
         raise LackfitError(f"quadrature must be 'auto' or a whole number of nodes from 1 up, not {nodes!r}.")
 
 

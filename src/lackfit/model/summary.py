@@ -29,7 +29,10 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
         scale = (
             f"log {fit.family.dispersion.symbol}"
             if name == "dispersion" and fit.family.dispersion
-            else "logit of the share of extra zeros"
+            else (
+                "logit of the share of "
+                f"{'zeros' if fit.family.truncated or not fit.family.has_zeros else 'extra zeros'}"
+            )
         )
         title = f"{name.replace('_', ' ').capitalize()} ({scale})"
         yield _coefficients(title, list(table.index), table["estimate"].to_numpy(), table["se"].to_numpy(), math.inf)

@@ -35,7 +35,7 @@ class Suggestion:
     delta_aic: float  # its AIC less the checked model's, on one footing; NaN where the two do not compare
     description: str
     call: str
-    command: str | None  # None if an argument is an array
+    command: str | None  # None if an argument is an array, or no file holds the model's rows
 
     def __str__(self) -> str:
         change = "" if math.isnan(self.delta_aic) else f" AIC {self.delta_aic:+,.1f}."
@@ -220,14 +220,17 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
     search = _Search(fit, results, executor)
     # Without these, a pasted command would stop testing for the very fault that was found.
     flags = check_flags({name: results.arguments.get(name) for name in ("cluster", "time", "coords")})
+    # On the original data, the call for a refitted or grouped model would fit something else.
+    is_derived = fit.model.is_derived
+    caveat = " Give it the new response or the grouped rows, not the original data." * is_derived
     suggestions = Suggestions(
         Suggestion(
             remedy.fault,
             arguments,
             delta_aic,
-            remedy.description,
-            python_call(arguments),
-            shell_command(arguments, source, flags=flags),
+            remedy.description + caveat,
+            python_call(arguments, "new_data" if is_derived else "data"),
+            None if is_derived else shell_command(arguments, source, flags=flags),
         )
         for remedy, arguments, _, delta_aic in list(_best_of_each_idea(search.run()))[:_MOST_SUGGESTIONS]
     )
