@@ -123,6 +123,14 @@ def test_other_rows_do_not_pass_for_a_converged_fit(data):
     assert_allclose(values.fitted(), model.predict(test[NUMBERS]))
 
 
+@pytest.mark.parametrize("penalty", [1e-7, 1.0])
+def test_a_logistic_penalty_is_read_under_its_current_name(data, penalty):
+    model = linear.LogisticRegression()
+    model.set_params(**({"alpha": penalty} if hasattr(model, "alpha") else {"C": 1 / penalty}))
+    adopted = lf.adopt(model.fit(data[NUMBERS], data["answer"]), data[NUMBERS], data["answer"])
+    assert isinstance(adopted, lf.Fit) == (penalty < 1)
+
+
 def test_refusals(data):
     features = data[NUMBERS]
     binary = linear.LogisticRegression().fit(features, data["answer"])

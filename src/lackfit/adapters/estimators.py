@@ -1,6 +1,7 @@
 """scikit-learn's and glum's estimators, and anything else that predicts."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from lackfit.formula.columns import MAX_FIXED_COLUMNS
 from lackfit.frames import Factor, as_factor
 from lackfit.model.fitted import Fitted
 
-_NO_PENALTY_FROM_C = 1e6
+_NEGLIGIBLE_PENALTY = 1e-6
 _GLUM_POWERS = {
     "NormalDistribution": 0,
     "PoissonDistribution": 1,
@@ -141,7 +142,9 @@ def _scikit_learn_kind(model: Any, about: str) -> Kind:
         return best._replace(no_refit="whose search a refit would not reproduce")
     name = type(model).__name__
     if name == "LogisticRegression":
-        reason = None if model.C >= _NO_PENALTY_FROM_C or getattr(model, "penalty", "") is None else PENALIZED
+        # From scikit-learn 1.10 the penalty is alpha, unless C is given as a number.
+        penalty = 1 / model.C if isinstance(getattr(model, "C", None), Real) else model.alpha
+        reason = None if penalty <= _NEGLIGIBLE_PENALTY or getattr(model, "penalty", "") is None else PENALIZED
         reweighted = "whose class weights move its probabilities away from the data"
         return Kind("binomial", "logit", no_refit=reason if model.class_weight is None else reweighted)
     if name == "LinearRegression":
