@@ -88,8 +88,10 @@ def test_a_new_family_gets_remedies(monkeypatch):
     monkeypatch.setitem(FAMILIES, "exponential", EXPONENTIAL)
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, 400)
-    report = lf.check(lf.fit("y ~ x", {"x": x, "y": rng.exponential(np.exp(x**2))}, family="exponential"))
-    assert report.suggestions[0].arguments["formula"] == "y ~ x + I(x^2)"
+    data = {"x": x, "y": rng.exponential(np.exp(x**2))}
+    report = lf.check(lf.fit("y ~ x", data, family="exponential"))
+    assert report.suggestions[0].fault == "trend"
+    assert lf.check(lf.fit(data=data, **report.suggestions[0].arguments))["trend"].status != "problem"
 
 
 def test_a_new_check_joins_the_verdict_and_the_page(monkeypatch):
