@@ -75,8 +75,8 @@ class Marginal:
             if beyond > _NEGLIGIBLE_BEYOND_POLE:
                 raise LackfitError(
                     f"The marginal {what} does not exist: under the {link} link, {100 * beyond:.2g}% of clusters would "
-                    "lie beyond a linear predictor of 0, where the mean is infinite. Use target='conditional', "
-                    "or fit with link='log'."
+                    "lie beyond a linear predictor of 0, where the mean is infinite. Use target='conditional' "
+                    "for clusters of the fitted data, or fit with link='log'."
                 )
 
     def _finite(self, moment: Floats) -> Floats:
