@@ -215,6 +215,7 @@ def test_one_seed_gives_one_report_on_any_threads_and_the_model_is_unchanged(mon
         ({"cluster": [1, 2]}, "2 values for 146 rows"),
         ({"time": "Age"}, "Age holds text"),
         ({"time": [np.nan] * 146}, "row 0"),
+        ({"checks": 3}, "no check 3"),
         ({"seed": -1}, "seed"),
         ({"statistics": {"bad": lambda y, fitted: y}}, "one finite number"),
     ],

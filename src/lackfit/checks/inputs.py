@@ -19,7 +19,7 @@ def chosen_checks(checks: Any, known: Collection[str], statistics: Mapping[str, 
             raise LackfitError(
                 f"The statistic {name!r} needs a name that no check has, and a function of (observed, fitted)."
             )
-    wanted = [*known] if checks is None else [checks] if isinstance(checks, str) else list(checks)
+    wanted = [*known] if checks is None else [checks] if np.isscalar(checks) else list(checks)
     for name in wanted:
         if name not in known and name not in statistics:
             raise unknown("check", name, known)
