@@ -1,6 +1,6 @@
 """The user's table, whatever library holds it, as columns of floats and factors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -226,6 +226,18 @@ def _factorize_floats(numbers: Floats) -> Factor:
     # As in R, 0.1 + 0.2 and 0.3 are one level.
     is_new = ~(np.diff(levels, prepend=np.nan) <= np.minimum(1e-14 * np.abs(levels), 0.5))
     return Factor(_renumber(codes, is_new.cumsum() - 1), tuple(levels[is_new].tolist()))
+
+
+def patterns(columns: Iterable[Floats | Factor], count: int) -> Integers:
+    """A code for each row's combination of values, numbered in sorted order."""
+    codes, size = np.zeros(count, np.int64), 1
+    for values in columns:
+        if size == count:  # Every row already differs.
+            break
+        factor = as_factor(values)
+        codes, used = compact(codes.astype(np.int64) * len(factor.levels) + factor.codes, size * len(factor.levels))
+        size = used.size
+    return codes
 
 
 def row_name(index: pd.Index, position: int) -> str:

@@ -121,16 +121,14 @@ def _method(model: Fitted, outcome: Outcome, cluster_name: str) -> str:
         if model.family.quasi_for:
             text += " A quasi family has no distribution, so these are scaled counts with its mean and variance."
     else:
+        description = getattr(model, "description", "known only by its predictions")
         text = (
-            "The model is not refitted: it is "
-            f"{getattr(model, 'description', 'known only by its predictions')}. P-values "
-            f"compare the data with {outcome.replicates} responses simulated from its predictions. If those "
-            "were fitted to "
-            "these same rows, most tests are too lenient, while a very flexible model can show too little variance; on "
-            "held-out rows the tests are exact."
+            f"The model is not refitted: it is {description}. P-values compare the data with {outcome.replicates} "
+            "responses simulated from its predictions. If those were fitted to these same rows, most tests are too "
+            "lenient, while a very flexible model can show too little variance; on held-out rows the tests are exact."
         )
     if outcome.allows_for_clusters:
         text += f" For the other checks, the simulated responses are as clustered by {cluster_name} as the data."
     if outcome.failed:
         text += f" {counted(outcome.failed, 'further refit')} failed and could not be used."
-    return f"{text} The verdict allows for all the tests together, at the 5% level."
+    return f"{text} The verdict allows for all the tests together, at the {LEVEL:.0%} level."

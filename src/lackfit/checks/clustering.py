@@ -9,8 +9,9 @@ from lackfit.checks.sources import Dependence
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import as_codes, group_sums, row_dot
 from lackfit.checks.test import NEGLIGIBLE_INFLATION, Description, Test, departure
-from lackfit.engine.layout import lies_within
 from lackfit.formula import quote
+from lackfit.frames import Factor
+from lackfit.model.confounding import same_clusters
 from lackfit.text import number
 
 
@@ -25,11 +26,10 @@ class Clustering(Test):
         if self.count < 2 or self.sizes.max() < 2:
             raise NotApplicable(f"{subject.cluster_name} needs at least two clusters, and one with several rows.")
         for term in subject.solution.model.mean.random if subject.solution else ():
-            is_same = len(term.factor.levels) == self.count and lies_within(self.codes, self.count, term.factor.codes)
-            if is_same and "Intercept" in term.names:
+            if "Intercept" in term.names and same_clusters(subject.cluster, term.factor):
                 raise NotApplicable(f"The model already has a random intercept for {term.group}.")
         for name, values in subject.sample.predictors.items() if subject.solution else ():
-            if len(getattr(values, "levels", ())) == self.count and lies_within(self.codes, self.count, values.codes):  # type: ignore[union-attr]
+            if isinstance(values, Factor) and same_clusters(subject.cluster, values):
                 raise NotApplicable(f"The model already has a fixed effect for each level of {name}.")
 
     def _pair_products(self, values: Floats) -> Floats:

@@ -12,8 +12,7 @@ from lackfit.checks.scores import normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import as_codes, group_sums
 from lackfit.checks.test import NEGLIGIBLE_SHARE, Description, Test, departure
-from lackfit.frames import Factor, level_label
-from lackfit.model.grouping import patterns
+from lackfit.frames import Factor, level_label, patterns
 from lackfit.model.sample import take
 from lackfit.text import counted, number
 

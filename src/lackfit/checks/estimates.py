@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from lackfit.text import number
 
 _HIGH_INFLATION = 10
 _HIGH_INFLUENCE = 0.5
+
+
+class _Linked(NamedTuple):
+    """Terms that share variables, with their columns' names."""
+
+    variables: set[str]
+    labels: list[str]
+    names: list[str]
 
 
 def _from_notes(check: str, statuses: dict[str, Status], otherwise: str, fit: Fit) -> Finding:
@@ -40,20 +49,17 @@ def _collinearity(fit: Fit) -> Finding:
     aliased = _from_notes("collinearity", {"aliased": "caution"}, "", fit)
     if aliased.status != "ok":
         return aliased
-    sets: list[tuple[set[str], list[str], list[str]]] = []
+    sets: list[_Linked] = []
     usable = set(fit.se.index[fit.se > 0])
     for term in fit.model.mean.terms:
         if term.variables and (names := [name for name in term.names if name in usable]):
-            linked = [group for group in sets if group[0] & set(term.variables)]
-            sets = [group for group in sets if group not in linked]
-            labels = [label for group in linked for label in group[1]] + [term.label]
-            sets.append(
-                (
-                    set(term.variables).union(*(group[0] for group in linked)),
-                    labels,
-                    [name for group in linked for name in group[2]] + names,
+            joined = _Linked(set(term.variables), [term.label], names)
+            for other in [other for other in sets if other.variables & joined.variables]:
+                sets.remove(other)
+                joined = _Linked(
+                    other.variables | joined.variables, other.labels + joined.labels, other.names + joined.names
                 )
-            )
+            sets.append(joined)
     if len(sets) < 2 or "Intercept" not in fit.se.index:
         return Finding("collinearity", "not_applicable", "It takes an intercept and two separate predictors.")
     names = [name for _, _, own in sets for name in own]
@@ -66,17 +72,13 @@ def _collinearity(fit: Fit) -> Finding:
         inflations.append(max(1.0, float(np.exp(logs / len(own)))))
     worst = int(np.argmax(inflations))
     size = (
-        f"Other predictors multiply the variance of the estimates for {listed(sets[worst][1])} by "
+        f"Other predictors multiply the variance of the estimates for {listed(sets[worst].labels)} by "
         f"{number(inflations[worst])}"
     )
     if inflations[worst] < _HIGH_INFLATION:
         return Finding("collinearity", "ok", f"{size}, which is the most for any term.", effect=inflations[worst])
-    terms = tuple(
-        label
-        for (_, labels, _), value in zip(sets, inflations, strict=True)
-        if value >= _HIGH_INFLATION
-        for label in labels
-    )
+    high = [linked for linked, value in zip(sets, inflations, strict=True) if value >= _HIGH_INFLATION]
+    terms = tuple(label for linked in high for label in linked.labels)
     message = (
         f"{size}. The data can hardly tell {listed(terms)} apart from the rest. The fit and its predictions are valid; "
         "to interpret one of these, drop or combine the others."

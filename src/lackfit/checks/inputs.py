@@ -1,13 +1,13 @@
 """The arguments of `check`, read against the model's rows."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, unknown
-from lackfit.frames import Factor
+from lackfit.frames import Factor, name_of
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
 from lackfit.model.sample import Sample
@@ -19,7 +19,8 @@ def chosen_checks(checks: Any, known: Collection[str], statistics: Mapping[str, 
             raise LackfitError(
                 f"The statistic {name!r} needs a name that no check has, and a function of (observed, fitted)."
             )
-    wanted = [*known] if checks is None else [checks] if np.isscalar(checks) else list(checks)
+    is_single = isinstance(checks, str) or not isinstance(checks, Iterable)
+    wanted = [*known] if checks is None else [checks] if is_single else list(checks)
     for name in wanted:
         if name not in known and name not in statistics:
             raise unknown("check", name, known)
@@ -31,8 +32,7 @@ def chosen_checks(checks: Any, known: Collection[str], statistics: Mapping[str, 
 def read_cluster(model: Fitted, cluster: Any) -> tuple[Factor | None, str]:
     """Values alone may come with their clusters."""
     if cluster is not None:
-        name = cluster if isinstance(cluster, str) else getattr(cluster, "name", None)
-        return model.sample.factor_of(cluster, "cluster"), name if isinstance(name, str) and name else "cluster"
+        return model.sample.factor_of(cluster, "cluster"), name_of(cluster, "cluster")
     for name, factor in () if isinstance(model, Fit) else model.sample.groups.items():
         return factor, name
     return None, "cluster"

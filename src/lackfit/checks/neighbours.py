@@ -8,8 +8,7 @@ from lackfit.checks.scores import mostly_upper, normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import as_codes, group_sums, row_dot
 from lackfit.checks.test import NEGLIGIBLE_SHARE, Description, Test, departure
-from lackfit.frames import Factor
-from lackfit.model.grouping import patterns
+from lackfit.frames import Factor, patterns
 
 _FEWEST_PAIRS = 5
 _NEAREST = 8

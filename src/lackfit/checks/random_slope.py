@@ -86,13 +86,16 @@ class RandomSlope(Test):
         surplus, squares, total = found + 1e-300
         return np.vstack([surplus / (dispersion * np.sqrt(squares)), surplus / squares, squares / total]).T
 
-    def scores(self, table: Floats) -> Floats:
+    def _by_slope(self, table: Floats) -> Floats:
         # The statistic is a centred sum of squares, whose right tail the transformation shortens.
-        return normal_scores(np.arcsinh(table[:, : len(self.slopes)] / 2)).max(axis=1)
+        return normal_scores(np.arcsinh(table[:, : len(self.slopes)] / 2))
+
+    def scores(self, table: Floats) -> Floats:
+        return self._by_slope(table).max(axis=1)
 
     def describe(self, subject: Subject, table: Floats) -> Description:
         count = len(self.slopes)
-        chosen = int(normal_scores(table[:, :count])[0].argmax())
+        chosen = int(self._by_slope(table)[0].argmax())
         slope, variance = self.slopes[chosen], max(float(departure(table)[count + chosen]), 0)
         inflation, sd = variance * table[0, 2 * count + chosen], math.sqrt(variance) / slope.scale
         name = quote(slope.predictor)

@@ -88,9 +88,8 @@ def _with_dependence(rows: Rows, dependence: Dependence, rng: np.random.Generato
         variance = math.log1p(variance)
         eta = eta - variance / 2
     elif scale == "logit":
-        flattening = (
-            0.346 if rows.likelihood.link.name == "logit" else 1.0
-        )  # Averaging over clusters flattens a sigmoid.
+        # Averaging over clusters flattens a sigmoid.
+        flattening = 0.346 if rows.likelihood.link.name == "logit" else 1.0
         variance = variance / max(1 - flattening * variance / 2, 0.3)
         eta = eta * math.sqrt(1 + flattening * variance)
     if rows.family.free_scale:

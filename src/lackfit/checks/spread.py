@@ -10,7 +10,7 @@ from lackfit.checks.axes import Axis, axes_of
 from lackfit.checks.batch import Batch
 from lackfit.checks.scores import joint_scores
 from lackfit.checks.subject import NotApplicable, Subject
-from lackfit.checks.test import Description, Test
+from lackfit.checks.test import WITH_DISPERSION, Description, Test
 from lackfit.formula import quote
 from lackfit.text import number
 
@@ -93,8 +93,8 @@ def _remedy(subject: Subject, axis: Axis, bend: str | None) -> str:
     side = subject.solution.model.sides.get("dispersion") if subject.solution else None
     term = bend or quote(axis.predictor)
     if side is None:
-        other = {"poisson": "family='nbinom2' with ", "binomial": "family='betabinomial' with "}
-        return f"Try {other.get(subject.family.name.removeprefix('quasi'), '')}dispersion='~ {term}'."
+        other = WITH_DISPERSION.get(subject.family.name.removeprefix("quasi"))
+        return "Try " + (f"family={other!r} with " if other else "") + f"dispersion='~ {term}'."
     if any(axis.predictor in present.variables for present in side.terms):
         return (
             f"The dispersion formula already has {axis.label}. Try a curve or an interaction in it, or another family."

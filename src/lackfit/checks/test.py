@@ -12,6 +12,8 @@ from lackfit.checks.subject import Subject
 NEGLIGIBLE_SHARE = 0.05
 # A coefficient's variance that grows by less than this changes its standard error by under 5%.
 NEGLIGIBLE_INFLATION = 0.1
+# For a family whose variance is fixed by its mean, the one that frees it.
+WITH_DISPERSION = {"poisson": "nbinom2", "truncated_poisson": "truncated_nbinom2", "binomial": "betabinomial"}
 
 
 @dataclass(frozen=True)

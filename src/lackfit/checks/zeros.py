@@ -7,7 +7,7 @@ from lackfit.checks.batch import Batch
 from lackfit.checks.scores import mostly_upper, normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import row_dot
-from lackfit.checks.test import Description, Test, departure, is_near_one
+from lackfit.checks.test import WITH_DISPERSION, Description, Test, departure, is_near_one
 from lackfit.text import counted, number
 
 _UNLIKELY = 0.1
@@ -60,7 +60,7 @@ class Zeros(Test):
             )
             where = {"rows": subject.labels(surprising[np.argsort(chance[surprising])[:10]])}
         if direction > 0:
-            other = {"poisson": "nbinom2", "binomial": "betabinomial"}.get(subject.family.name)
+            other = WITH_DISPERSION.get(subject.family.name)
             remedy = "Try zero_inflation='~ 1'" + (
                 f"; or family={other!r}, since extra variance makes zeros too." if other else "."
             )

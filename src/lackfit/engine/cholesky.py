@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from lackfit.arrays import Floats
+from lackfit.arrays import Floats, Integers
 from lackfit.engine.layout import Layout
 from lackfit.jit import call_address, kernel, subroutine
 from lackfit.threads import interruptibly
@@ -217,7 +217,7 @@ def selected_inverse(layout: Layout, factor: Floats) -> Floats:
 
 
 @kernel
-def _multiply_rows(pairs: Floats, inverse: Floats, loadings: Floats, products: Floats, forms: Floats) -> None:
+def _multiply_rows(pairs: Integers, inverse: Floats, loadings: Floats, products: Floats, forms: Floats) -> None:
     pair = 0
     for s in range(loadings.shape[0]):
         for t in range(s, loadings.shape[0]):

@@ -95,6 +95,11 @@ class Design:
         return one_factor and self.slot_count <= MOST_EFFECTS
 
     @cached_property
+    def block_of_term(self) -> list[int]:
+        """For each random term in the order given, its position in `blocks`."""
+        return [self.block_order.index(term) for term in range(len(self.blocks))]
+
+    @cached_property
     def root_diagonal(self) -> Integers:
         """The positions of Λ's diagonal in the parameter vector."""
         return self.root_span.start + np.flatnonzero(self.root_entries[0] == self.root_entries[1])

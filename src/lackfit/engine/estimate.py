@@ -93,18 +93,17 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
     if converged and not design.likelihood.is_bounded and np.abs(search.step).max(initial=0) < 1e-3:
         x, value = x + search.step, value - search.decrement / 2
     covariance = positive_inverse(np.asarray(search.curvature))
-    none = np.zeros(0)
     return Estimate(
-        x,
-        value,
-        covariance,
-        covariance,
-        converged,
-        search.iterations + 1,
-        design.fixed_predictor(x),
-        [],
-        none,
-        none > 0,
+        x=x,
+        value=value,
+        covariance=covariance,
+        stepping=covariance,
+        converged=converged,
+        iterations=search.iterations + 1,
+        eta=design.fixed_predictor(x),
+        modes=[],
+        units=np.zeros(0),
+        vanished=np.zeros(0, bool),
     )
 
 
@@ -200,18 +199,18 @@ def _settle(objective: Mixed, search: Search) -> Estimate:
         x[diagonal[vanished]] = 0
         point = zeroed if math.isfinite((zeroed := objective.evaluate(x)).value) else point
     return Estimate(
-        point.x,
-        point.value,
-        hessian.covariance,
-        hessian.stepping,
-        bool(settled and hessian.measured and _is_optimum(design, search)),
-        iterations,
-        design.gather(state.eta for state in point.state),
-        [state.modes for state in point.state],
-        objective.units,
-        vanished,
-        objective.nodes,
-        objective.restricted,
+        x=point.x,
+        value=point.value,
+        covariance=hessian.covariance,
+        stepping=hessian.stepping,
+        converged=bool(settled and hessian.measured and _is_optimum(design, search)),
+        iterations=iterations,
+        eta=design.gather(state.eta for state in point.state),
+        modes=[state.modes for state in point.state],
+        units=objective.units,
+        vanished=vanished,
+        nodes=objective.nodes,
+        restricted=objective.restricted,
     )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lackfit.arrays import Floats
+from lackfit.arrays import Floats, Integers
 from lackfit.engine.cholesky import column_count, factor_with, row_products, selected_inverse, solve
 from lackfit.engine.design import Design, Shard
 from lackfit.engine.optimizer import positive_inverse
@@ -47,7 +47,7 @@ def add_fixed_uncertainty(
 
 @kernel
 def _add_columns(
-    columns: Floats, loadings: Floats, whitened: Floats, absorbed: Floats, products: Floats, forms: Floats
+    columns: Integers, loadings: Floats, whitened: Floats, absorbed: Floats, products: Floats, forms: Floats
 ) -> None:
     for k in range(whitened.shape[0]):
         for s in range(loadings.shape[0]):

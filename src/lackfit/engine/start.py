@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from lackfit.arrays import Floats
+from lackfit.arrays import Booleans, Floats
 from lackfit.engine.design import Design
 from lackfit.engine.glm import Glm
 from lackfit.engine.optimizer import Point, positive_inverse
@@ -70,7 +70,7 @@ def _plain_rows(design: Design, eta: Floats, size: Floats) -> Rows:
     return Rows(likelihood_of(likelihood.family, likelihood.link, False), eta, size, one, 1.5 * one, one)
 
 
-def _start_extras(design: Design, data: Floats, used: Floats, x: Floats) -> None:
+def _start_extras(design: Design, data: Floats, used: Booleans, x: Floats) -> None:
     family = design.likelihood.family
     starts = {}
     if family.dispersion is not None:

@@ -74,7 +74,7 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
 def conditional_sd(solution: Solution, term: int) -> Floats:
     """Levels × effects: each effect's SD given the data, with the other estimates held fixed, as lme4's condVar."""
     design, root = solution.design, solution.roots[term]
-    position = int(np.argsort(design.block_order)[term])
+    position = design.block_of_term[term]
     variance = np.empty((design.blocks[position].levels, len(root)))
     for shard, _, factor, _ in joint_system(design, solution.estimate.x, solution.weights).shards:
         covariances = level_covariances(design, shard, selected_inverse(shard.layout, factor))[position]

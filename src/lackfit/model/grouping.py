@@ -1,28 +1,15 @@
 """The same binomial or Poisson model with one row for each pattern of predictors."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from lackfit.arrays import Floats, Integers
+from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
 from lackfit.formula import parse, quote
-from lackfit.frames import Factor, as_factor, compact
+from lackfit.frames import patterns
 from lackfit.model.response import Response
 from lackfit.model.specification import Model
-
-
-def patterns(columns: Iterable[Floats | Factor], count: int) -> Integers:
-    """A code for each row's combination of values, numbered in sorted order."""
-    codes, size = np.zeros(count, np.int64), 1
-    for values in columns:
-        if size == count:  # Every row already differs.
-            break
-        factor = as_factor(values)
-        codes, used = compact(codes.astype(np.int64) * len(factor.levels) + factor.codes, size * len(factor.levels))
-        size = used.size
-    return codes
 
 
 def group_rows(model: Model) -> Model:

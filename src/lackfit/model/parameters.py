@@ -82,7 +82,7 @@ def _coefficients(prefix: str, columns: Columns, basis: Basis, span: slice) -> I
 
 def _components(model: Model) -> Iterator[tuple[str, Component]]:
     design = model.design
-    for term, name, block in zip(model.mean.random, model.term_names, np.argsort(design.block_order), strict=True):
+    for term, name, block in zip(model.mean.random, model.term_names, design.block_of_term, strict=True):
         for k, effect in enumerate(term.names):
             yield f"sd({effect} | {name})", Component(design, block, (k,))
         for k, effect in enumerate(term.names):

@@ -84,14 +84,12 @@ class Solution:
         by_block = [
             whitening @ root[span, span] for whitening, span in zip(design.whitening, design.slots, strict=True)
         ]
-        return [by_block[block] for block in np.argsort(design.block_order)]
+        return [by_block[block] for block in design.block_of_term]
 
     def term_effects(self, target: str = "conditional", seed: int = 0) -> list[Floats]:
         """For each random term in the formula's order, levels × effects in the user's own units."""
         tables = self.effects(target, seed)
-        return [
-            tables[block] @ root.T for block, root in zip(np.argsort(self.design.block_order), self.roots, strict=True)
-        ]
+        return [tables[block] @ root.T for block, root in zip(self.design.block_of_term, self.roots, strict=True)]
 
     @cached_property
     def weights(self) -> Floats:

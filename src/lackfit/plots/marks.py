@@ -135,6 +135,7 @@ def label_points(ax: Axes, x: Floats, y: Floats, texts: Sequence[str]) -> None:
 def name_levels(ax: Axes, labels: Sequence[str], centre: float = 0) -> None:
     """One level a line, the first on top."""
     ax.use_sticky_edges = False
+    ax.locator_params("x", nbins=6)
     size = min(SMALL, 185 / len(labels))
     ax.set_yticks(range(len(labels)), [literal(label, 18) for label in labels], fontsize=size)
     ax.set_ylim(len(labels) - 0.4, -0.6)

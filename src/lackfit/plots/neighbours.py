@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from lackfit.arrays import Floats, Integers
-from lackfit.frames import Factor
-from lackfit.model.grouping import patterns
+from lackfit.frames import Factor, patterns
 from lackfit.plots.bands import tail_of_each
 from lackfit.plots.canvas import BAND, BLUE, GREY, SMALL, VERMILION, Look, dress, literal
 from lackfit.plots.marks import BAND_KEY, judged_points, level_line

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 
 from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError
-from lackfit.frames import Factor, level_label
-from lackfit.model.grouping import patterns
+from lackfit.frames import Factor, level_label, patterns
 from lackfit.plots.bins import binned
 from lackfit.plots.canvas import GREY, INK, SMALL, Look, dress
 from lackfit.plots.levels import by_level, spread_by_level
