@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -47,6 +47,12 @@ def _one_blas_thread() -> Iterator[None]:
         with _lock:
             if (limit := _blas_limits.pop()) is not None:
                 limit.restore_original_limits()
+
+
+def cores_for(pieces: int) -> AbstractContextManager[None]:
+    """Around work that is spread over pieces. After any threaded call, BLAS's idle threads spin for a while on the
+    cores that the pieces need."""
+    return _one_blas_thread() if pieces > 1 else nullcontext()
 
 
 @contextmanager

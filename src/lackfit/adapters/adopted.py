@@ -113,14 +113,14 @@ def _shortfall(statement: Statement, distance: float) -> Note:
 def _parameters(statement: Statement, design: Design, ours: Floats, active: Floats) -> Floats:
     """Our vector with every estimate that the library made. Going by the predictor allows for aliased columns."""
     x, shards = ours.copy(), design.shards
-    parts = design.split(active * statement.mean.predictor)
-    sums = sum(shard.mean.transposed_times(part) for shard, part in zip(shards, parts, strict=True))
+    predictor = active * statement.mean.predictor
+    sums = sum(shard.mean.transposed_times(predictor[shard.rows]) for shard in shards)
     x[design.mean_span] = np.linalg.solve(design.basis.gram, sums)
     if statement.dispersion is not None:
         x[design.extra_spans[DISPERSION]] = math.log(statement.dispersion)
     if statement.zeros is not None:
-        parts = design.split(active * statement.zeros.predictor)
-        sums = sum(shard.sides[ZERO_LOGIT][0] @ part for shard, part in zip(shards, parts, strict=True))
+        predictor = active * statement.zeros.predictor
+        sums = sum(shard.sides[ZERO_LOGIT][0] @ predictor[shard.rows] for shard in shards)
         x[design.extra_spans[ZERO_LOGIT]] = np.linalg.solve(design.side_bases[ZERO_LOGIT].gram, sums)
     root = design.root(x)
     for position, span, whitening in zip(design.block_order, design.slots, design.whitening, strict=True):

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from lackfit.arrays import Booleans, Floats, Integers
-from lackfit.engine.matrix import Matrix
+from lackfit.engine.matrix import Matrix, blocks_of_one_array
 from lackfit.threads import each
 
 _CODED_FROM_CELLS = 5
@@ -47,8 +47,9 @@ def condition(
 ) -> tuple[list[Matrix], Basis]:
     """A matrix for each piece of rows. Only rows whose `active` is 1 count in telling what is aliased."""
     plan = _Plan(terms, active.size, coded)
-    matrices = list(each(lambda rows: plan.matrix(rows, active[rows].size), pieces))
     masks = [active[rows] for rows in pieces]
+    spaces = blocks_of_one_array(len(plan.dense), [mask.size for mask in masks])
+    matrices = list(each(lambda piece: plan.matrix(*piece), list(zip(pieces, spaces, strict=True))))
     gram, transform = _gram(matrices, masks), plan.transform
     aliased, unseen = np.zeros(len(gram), bool), np.zeros(len(gram))
     if not _is_well_conditioned(gram):
@@ -102,10 +103,13 @@ class _Plan:
         if has_intercept:
             self.transform[0] -= self.shifts
 
-    def matrix(self, rows: Any, count: int) -> Matrix:
-        dense = np.ones((len(self.dense), count))
+    def matrix(self, rows: Any, dense: Floats) -> Matrix:
+        """`dense` is filled in."""
+        count = dense.shape[1]
         for column, (values, codes, cell, centre, scale) in zip(dense, self.dense, strict=True):
-            if values is not None:
+            if values is None:
+                column.fill(1)
+            else:
                 np.subtract(values[rows], centre, out=column)
                 column *= 1 / scale
             if codes is not None:

@@ -12,10 +12,10 @@ from scipy import special
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, Term, condition
 from lackfit.engine.layout import Block, Layout, Placement, elimination_order, lay_out, split_rows
-from lackfit.engine.matrix import Matrix
+from lackfit.engine.matrix import Matrix, blocks_of_one_array
 from lackfit.engine.quadrature import MOST_EFFECTS
 from lackfit.families.kernels import DISPERSION, POWER, Likelihood
-from lackfit.threads import each, slices
+from lackfit.threads import cores_for, each, slices
 
 _SHARD_ROWS = 16_384
 _NO_EXTRAS = np.ones((3, 1))
@@ -54,7 +54,7 @@ class Design:
         self.block_order, self.chain_length = elimination_order(blocks)
         self.whitening = [_whitening(blocks[position]) for position in self.block_order]
         self.blocks = [
-            replace(blocks[position], effects=transform.T @ blocks[position].effects)
+            replace(blocks[position], effects=np.einsum("st,si->ti", transform, blocks[position].effects))
             for position, transform in zip(self.block_order, self.whitening, strict=True)
         ]
         width = sum(term.cells * max(1, len(term.values)) for term in mean.terms)
@@ -62,7 +62,8 @@ class Design:
         pieces: Sequence[Any] = (
             split_rows(self.blocks, self.chain_length, shard_rows) if blocks else slices(self.size, 2 * shard_rows)
         )
-        matrices, self.basis = condition(mean.terms, pieces, active)
+        with cores_for(len(pieces)):
+            matrices, self.basis = condition(mean.terms, pieces, active)
         conditioned = {extra: condition(side.terms, pieces, active, coded=False) for extra, side in sides.items()}
         self.side_bases: dict[int, Basis] = {extra: basis for extra, (_, basis) in conditioned.items()}
 
@@ -127,8 +128,13 @@ class Design:
         return self.gather(each(lambda shard: shard.mean.times(x[self.mean_span], shard.offset), self.shards))
 
     def split(self, values: Floats) -> list[Floats]:
-        """Each shard's part of an array whose last axis is the rows."""
-        return [np.ascontiguousarray(values[..., shard.rows]) for shard in self.shards]
+        """Each shard's part of an array with a column a row."""
+        if len(self.shards) == 1 and isinstance(self.shards[0].rows, slice):
+            return [values]
+        parts = blocks_of_one_array(len(values), [shard.mean.height for shard in self.shards])
+        for part, shard in zip(parts, self.shards, strict=True):
+            part[:] = values[:, shard.rows] if isinstance(shard.rows, slice) else values.take(shard.rows, axis=1)
+        return parts
 
     def gather(self, parts: Iterable[Floats]) -> Floats:
         """The inverse of `split`."""

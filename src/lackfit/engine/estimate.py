@@ -16,6 +16,7 @@ from lackfit.engine.optimizer import Point, Search, minimize, positive_inverse
 from lackfit.engine.start import glm_start, other_extras, other_variances, random_units, with_sds
 from lackfit.errors import LackfitError
 from lackfit.families.kernels import POWER
+from lackfit.threads import cores_for
 
 # A fit has converged when the squared distance to the optimum, in standard errors, is below this.
 CONVERGED = 1e-4
@@ -62,6 +63,13 @@ def estimate_model(
 ) -> Estimate:
     """`data` holds response, size and weight. `near`, an estimate for other data, makes this a quick refit, which
     starts from there if it can and does not look for other optima."""
+    with cores_for(len(design.shards)):
+        return _estimate(design, data, nodes, restricted, near)
+
+
+def _estimate(
+    design: Design, data: Floats, nodes: int | Literal["auto"], restricted: bool, near: Estimate | None
+) -> Estimate:
     parts, restarts = design.split(data), near is None and design.size <= _RESTARTED_ROWS
     if not design.blocks:
         return _estimate_glm(Glm(design, parts), data, near, restarts)

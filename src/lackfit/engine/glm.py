@@ -21,6 +21,7 @@ class Glm:
     def __init__(self, design: Design, data: list[Floats]) -> None:
         self.design, self.likelihood, self.data = design, design.likelihood, data
         self.numbers = range(len(design.shards))
+        self._constants: list[tuple[bytes | None, Any]] = [(None, None)] * len(design.shards)
         self._longest = np.full(design.parameter_count, 2.0)
         self._longest[design.mean_span] = math.inf if self.likelihood.link.scale == "identity" else 6.0
         self._growth = np.zeros(design.parameter_count)
@@ -46,6 +47,8 @@ class Glm:
                 return value, constant, gradient, shard.mean.gram(-jets[2]), eta
             hessian = self._extras_curvature(x, number, eta, jets, by_row, with_mean=True)
             hessian[self.design.mean_span, self.design.mean_span] = shard.mean.gram(-jets[2])
+            # Λ has no gradient here, so any curvature leaves it alone.
+            np.fill_diagonal(hessian[self.design.root_span, self.design.root_span], 1)
             return value, constant, gradient, hessian, eta
 
         return self._total(x, each(on_shard, self.numbers))
@@ -70,7 +73,12 @@ class Glm:
         """The shard's part of the log-likelihood that is free of the mean. Its derivatives join `by_row`."""
         if self.likelihood.family.dispersion is None:
             return self._fixed_constants[number]
-        constants = self.likelihood.constants(self.data[number], extras)
+        # Most of a Hessian's differences move the mean alone, and leave these as they were.
+        key, known = extras.tobytes() if extras.shape[1] == 1 else None, self._constants[number]
+        constants = (
+            known[1] if key is not None and known[0] == key else self.likelihood.constants(self.data[number], extras)
+        )
+        self._constants[number] = key, constants
         for position, extra in enumerate(self.likelihood.extras, 1):
             if extra != ZERO_LOGIT:
                 by_row[position] -= constants[1 + extra]

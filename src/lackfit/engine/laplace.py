@@ -158,7 +158,7 @@ def is_dear_to_factor(layout: Layout) -> bool:
     """Whether factoring takes longer than a few passes over the rows."""
     if not layout.dense_size:
         return False
-    return layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size) > 60 * layout.effects.shape[1]
+    return layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size) > 15 * layout.effects.shape[1]
 
 
 @kernel

@@ -1,11 +1,17 @@
 """A model matrix that keeps wide factors as integer codes, so that more levels cost a row nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.jit import kernel, summing_kernel
+from lackfit.threads import slices
+
+_BLOCK_ROWS = 512
+_BLAS_FROM_COLUMNS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +59,16 @@ class Matrix:
 
     def gram(self, weights: Floats) -> Floats:
         """X′WX."""
-        weighted = self.dense * weights
         if not self.coded_width:
-            return weighted.dot(self.dense.T)
+            return _dense_gram(self.dense, weights)
         first = len(self.dense)
         out = np.zeros((self.width + 1, self.width + 1))
-        for row, column in zip(out, weighted, strict=False):
-            _add_coded_sums(self.cells, self.values, column, row[first:])
         for slot, cells in enumerate(self.cells):
             scaled = weights * self.values[slot] if slot < len(self.values) else weights
-            _add_grouped_coded_sums(self.cells, self.values, scaled, cells + np.uint32(first), first, out)
-        out[:first, :first] = weighted @ self.dense.T
-        out[first:, :first] = out[:first, first:].T
+            _add_grouped_dense_sums(self.dense, scaled, cells, out[first:])
+            _add_grouped_coded_sums(self.cells, self.values, scaled, cells, first, out[first:])
+        out[:first, :first] = _dense_gram(self.dense, weights)
+        out[:first, first:] = out[first:, :first].T
         return out[:-1, :-1]
 
     def grouped_sums(self, weights: Floats, groups: Integers, count: int) -> Floats:
@@ -97,6 +101,35 @@ class Matrix:
 
     def with_dense(self, columns: Floats) -> "Matrix":
         return Matrix(np.concatenate([self.dense, columns]), self.cells, self.values, self.coded_width)
+
+
+def blocks_of_one_array(height: int, widths: Sequence[int]) -> list[Floats]:
+    """Empty contiguous arrays. The system maps one large array far sooner than many of middling size."""
+    whole, ends = np.empty(height * sum(widths)), pairwise([0, *accumulate(widths)])
+    return [whole[height * start : height * stop].reshape(height, stop - start) for start, stop in ends]
+
+
+def _dense_gram(dense: Floats, weights: Floats) -> Floats:
+    """A block of rows at a time, which stays in the cache. BLAS pays only for many columns."""
+    if len(dense) > _BLAS_FROM_COLUMNS:
+        blocks = (dense[:, rows] * weights[rows] @ dense[:, rows].T for rows in slices(weights.size, 4 * _BLOCK_ROWS))
+        return np.asarray(sum(blocks))
+    out = np.zeros((len(dense), len(dense)))
+    _add_dense_gram(dense, weights, out)
+    return out
+
+
+@summing_kernel
+def _add_dense_gram(dense: Floats, weights: Floats, out: Floats) -> None:
+    for start in range(0, weights.size, _BLOCK_ROWS):
+        first, last = np.uint64(start), np.uint64(min(start + _BLOCK_ROWS, weights.size))
+        for j in range(dense.shape[0]):
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(first, last):
+                    total += weights[i] * dense[j, i] * dense[k, i]
+                out[j, k] += total
+                out[k, j] = out[j, k]
 
 
 @kernel

@@ -101,6 +101,10 @@ class Reader:
     def _read_trials(self, given: ResponseValues, weights: Floats | None, weights_name: str) -> Response:
         levels = given.values.levels if isinstance(given.values, Factor) else ()
         values = self._events(given.values) if isinstance(given.values, Factor) else given.values
+        if weights is None and given.form == "single" and np.all((values == 0) | (values == 1)):
+            data = np.ones((3, values.size))  # The commonest response, and one with nothing left to check.
+            data[RESPONSE] = values
+            return Response(self.label, data, levels)
         is_quasi, tallied = self.family.quasi_for is not None, False
         weight = np.ones(values.size)
         if given.form == "cbind" and given.second is not None:
