@@ -1,5 +1,8 @@
 """Each refusal names the column, the row and the remedy."""
 
+import inspect
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,6 +142,28 @@ def test_a_bad_argument_of_a_method(call, message):
     data.loc[0, "x"] = np.nan
     with pytest.raises(lf.LackfitError, match=message):
         call(fit_to(data, "poisson", "x + (1 | g/f)"))
+
+
+@pytest.mark.parametrize("wrong", [3.5, "zz", [[1]], object(), np.array(2.5), np.ones((120, 2)), pd.NA], ids=type)
+def test_arguments_of_the_wrong_type(wrong):
+    data = sample("poisson")
+    fit = fit_to(data, "poisson", "x + (1 | g)")
+    model = partial(lf.fit, formula="y ~ x", data=data, family="poisson")
+    for call, names in [
+        (model, inspect.signature(lf.fit).parameters),
+        (partial(lf.compare, fit, fit), ["names", "bootstrap", "replicates"]),
+        (fit.confint, ["level", "method", "parameters"]),
+        (fit.profile, ["name"]),
+        (fit.predict, ["data", "scale", "offset"]),
+        (fit.by_cluster, ["name", "refit"]),
+    ]:
+        for name in names:
+            with pytest.raises(lf.LackfitError):
+                call(**{name: wrong})
+
+
+def test_reml_takes_any_false_value():
+    assert not fit_to(sample("gaussian"), "gaussian", "x + (1 | g)", reml=np.False_).reml
 
 
 def test_a_polars_table_is_no_column():

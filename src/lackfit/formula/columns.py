@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,14 @@ class Term:
         in_cell = self.codes == np.arange(self.cells)[:, None]
         return np.where(in_cell, values[:, None], 0.0).reshape(len(self.names), row_count)
 
+    def take(self, rows: Any) -> "Term":
+        codes = None if self.codes is None else self.codes[rows]
+        return replace(self, values=tuple(values[rows] for values in self.values), codes=codes)
+
+    def absolute(self) -> "Term":
+        """The columns' sizes, which bound the rounding in a sum of them."""
+        return replace(self, values=tuple(map(np.abs, self.values)))
+
 
 @dataclass(frozen=True)
 class RandomTerm:
@@ -64,6 +73,11 @@ class Columns:
     def names(self) -> tuple[str, ...]:
         """Of the fixed columns."""
         return tuple(name for term in self.terms for name in term.names)
+
+    def take(self, rows: Any) -> "Columns":
+        random = (replace(term, factor=term.factor.take(rows), values=term.values[:, rows]) for term in self.random)
+        offset = None if self.offset is None else self.offset[rows]
+        return Columns(tuple(term.take(rows) for term in self.terms), offset, tuple(random))
 
 
 _INTERCEPT = Term("Intercept", (), ("Intercept",), (), None, 1)

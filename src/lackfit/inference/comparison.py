@@ -16,6 +16,7 @@ from lackfit.inference.footing import density_kind, on_one_footing, require_same
 from lackfit.inference.nesting import Place, nesting
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import whole_count
+from lackfit.model.options import name_list, switch
 from lackfit.model.solution import Solution, solve
 from lackfit.refits import Refits
 from lackfit.text import printable
@@ -78,9 +79,9 @@ def compare(
     REML fits and fits by different approximations are refitted on one footing. A variance, zero inflation or extra
     dispersion is tested by a parametric bootstrap; `bootstrap=True` uses one for every test, and False for none.
     """
-    labels = [f"model {k + 1}" for k in range(len(fits))] if names is None else [str(name) for name in names]
+    labels = [f"model {k + 1}" for k in range(len(fits))] if names is None else name_list(names, "names")
     _require_comparable(fits, labels)
-    tester = _Tester(bootstrap, whole_count(replicates, "replicates"), seed, executor)
+    tester = _Tester(switch(bootstrap, "bootstrap"), whole_count(replicates, "replicates"), seed, executor)
     footed = [Fit(each) for each in on_one_footing([_without_idle_rows(fit.solution) for fit in fits])]
     usable = {
         label: new.solution

@@ -13,8 +13,10 @@ from scipy import special
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, listed, unknown, warn
 from lackfit.inference.bootstrap import Estimates, at_limits, successes
+from lackfit.model.estimates import runaway_group
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import whole_count
+from lackfit.model.options import name_list, require_one_of
 from lackfit.model.parameters import Component, Linear, parameters_of
 from lackfit.model.profile import profile_of
 from lackfit.model.solution import Solution
@@ -29,12 +31,13 @@ def intervals(
 ) -> pd.DataFrame:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise LackfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+    require_one_of("method", method, METHODS)
     chosen, counts = _choose(fit, names), {}
     if method != "wald" and not fit.converged:
         raise LackfitError(f"The fit did not converge, so it has no {method} intervals. See its summary for a remedy.")
-    if method == "wald":
+    if runaway_group(fit.solution):
+        ends: Sequence[Any] = [(math.nan, math.nan)] * len(chosen)
+    elif method == "wald":
         ends = _wald(fit, chosen, level)
     elif method == "profile":
         ends = _profile(fit, chosen, level, executor)
@@ -49,6 +52,7 @@ def _choose(fit: Fit, names: str | Sequence[str]) -> Parameters:
     parameters = parameters_of(fit.model)
     if isinstance(names, str):
         names = {"fixed": list(fit.coef.index), "all": list(parameters)}.get(names, [names])
+    names = name_list(names, "parameters")
     for name in names:
         if name not in parameters:
             raise unknown("parameter", name, ["fixed", "all", *parameters])
@@ -94,8 +98,10 @@ class _ProfileEnds:
     solution: Solution
 
     def __call__(self, item: tuple[str, float, float]) -> list[float]:
-        """`limit` is an end that separation has settled already, if it is infinite."""
+        """`limit` is an end that separation has settled already, if it is infinite. If it is NaN, both are."""
         name, reach, limit = item
+        if math.isnan(limit):
+            return [-math.inf, math.inf]
         profile = profile_of(self.solution, name)
         return [limit if limit == side * math.inf else profile.end(reach, side) for side in (-1, 1)]
 

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, unknown, warn
+from lackfit.errors import LackfitError, warn
 from lackfit.families.family import Family
 from lackfit.frames import Factor, as_frame, as_values, one_column
-from lackfit.model import prediction
+from lackfit.model import estimates, prediction
 from lackfit.model.clusters import cluster_table
 from lackfit.model.fitted import Fitted, whole_count
 from lackfit.model.grouping import group_rows
 from lackfit.model.notes import Note
+from lackfit.model.options import require_one_of, switch
 from lackfit.model.profile import profile_of
-from lackfit.model.sample import Sample, aligned, spread, take
+from lackfit.model.sample import Sample, aligned, take
 from lackfit.model.saturated import against_saturated, null_rows
 from lackfit.model.shares import VarianceShares, variance_shares
 from lackfit.model.solution import Solution, solve
-from lackfit.model.specification import SIDES, Arguments, Model, specify
+from lackfit.model.specification import Arguments, Model, specify
 from lackfit.targets import Distribution, check_target
-from lackfit.targets.marginal import Marginal
 
 if TYPE_CHECKING:
     from lackfit.model.tables import Summary
@@ -163,17 +163,7 @@ class Fit(Fitted):
     @property
     def side_coef(self) -> dict[str, pd.DataFrame]:
         """Estimates and standard errors for zero_inflation (on the logit scale) and dispersion (on the log scale)."""
-        design, estimate, tables = self.solution.design, self.solution.estimate, {}
-        for name, columns in self.model.sides.items():
-            basis, span = design.side_bases[SIDES[name]], design.extra_spans[SIDES[name]]
-            variances = np.diag(basis.transform @ estimate.covariance[span, span] @ basis.transform.T)
-            table = {"estimate": basis.transform @ estimate.x[span], "se": np.sqrt(variances)}
-            # An estimate that ran off to a limit has no useful value or error.
-            ran_off = (table["se"] > 100 * np.abs(basis.transform).max(axis=1, initial=0)) & self.singular
-            table["estimate"][ran_off] = np.copysign(np.inf, table["estimate"][ran_off])
-            table["estimate"][basis.aliased] = table["se"][basis.aliased | ran_off] = np.nan
-            tables[name] = pd.DataFrame(table, list(columns.names))
-        return tables
+        return estimates.side_coefficients(self.solution)
 
     @property
     def family_parameters(self) -> dict[str, float]:
@@ -261,17 +251,12 @@ class Fit(Fitted):
 
     @property
     def random_cov(self) -> dict[str, pd.DataFrame]:
-        terms = zip(self.model.term_names, self.model.mean.random, self.solution.roots, strict=True)
-        return {name: pd.DataFrame(root @ root.T, term.names, term.names) for name, term, root in terms}
+        return estimates.random_covariances(self.solution)
 
     @property
     def random_effects(self) -> dict[str, pd.DataFrame]:
         """Each cluster's conditional modes."""
-        tables = self.solution.term_effects() if self.has_random_effects else []
-        return {
-            name: pd.DataFrame(table, pd.Index(term.factor.levels, name=term.group, tupleize_cols=False), term.names)
-            for name, term, table in zip(self.model.term_names, self.model.mean.random, tables, strict=True)
-        }
+        return estimates.random_effects(self.solution)
 
     def distribution(self, target: str = "conditional", seed: int = 0) -> Distribution:
         if target == "conditional" or not self.has_random_effects:
@@ -296,21 +281,21 @@ class Fit(Fitted):
     def predict(
         self, data: Any = None, target: str = "conditional", scale: str = "mean", seed: int = 0, *, offset: Any = None
     ) -> pd.Series:
-        """The mean per trial, or the linear predictor. An unseen cluster's effect is averaged over."""
+        """The mean per trial, or the linear predictor. An unseen cluster's effect is averaged over.
+
+        Under separation a value can be infinite, or NaN where the data leave it open.
+        """
         check_target(target)
-        if scale not in ("mean", "link"):
-            raise unknown("scale", scale, ("mean", "link"))
+        require_one_of("scale", scale, ("mean", "link"))
         name = f"predicted {'mean' if scale == 'mean' else 'linear predictor'} ({target})"
         if data is None:
             if offset is not None:
                 raise LackfitError("offset= goes with new data. Pass the data too.")
             rows: Any = self.distribution(target, seed)
-            eta = rows.rows.eta if isinstance(rows, Marginal) else rows.eta
-            return self.sample.series(rows.mean_per_trial if scale == "mean" else eta, name)
+            return self.sample.series(prediction.for_fitted_rows(self.solution, rows, scale), name)
         frame = as_frame(data)
-        used, rows = prediction.new_rows(self.solution, frame, target, seed, offset)
-        values = prediction.mean_of(rows, frame, used) if scale == "mean" else rows.rows.eta
-        return pd.Series(spread(values, used, len(frame)), frame.index, name=name)
+        values = prediction.for_new_rows(self.solution, frame, target, scale, seed, offset)
+        return pd.Series(values, frame.index, name=name)
 
     def simulate(self, count: int = 1, target: str = "marginal", seed: int = 0) -> pd.DataFrame:
         """Rows × count new responses, in the response's units; by default with fresh random effects in each."""
@@ -348,7 +333,7 @@ class Fit(Fitted):
             (name,) = self.sample.groups
         factor = self.sample.factor_of(name, "cluster")
         table = cluster_table(self.solution, factor, name if isinstance(name, str) else "cluster")
-        if not refit:
+        if not switch(refit, "refit"):
             return table
         from lackfit.inference.influence import with_exact_influence
 

@@ -1,18 +1,21 @@
 """Predictions for new rows, and new responses for the fitted ones."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, linear_predictor
 from lackfit.engine.design import from_predictor
 from lackfit.errors import LackfitError
 from lackfit.families.rows import Rows
-from lackfit.formula import Columns
+from lackfit.formula import Applied, Columns, Term
 from lackfit.frames import row_name
+from lackfit.model.sample import spread
+from lackfit.model.separation import in_log_series, outcome_sides
 from lackfit.model.solution import Solution
 from lackfit.model.specification import SIDES, row_numbers
 from lackfit.targets import generator
@@ -21,11 +24,23 @@ from lackfit.targets.marginal import Marginal
 from lackfit.threads import each, slices
 
 MOST_SIMULATED = 1_000_000_000
+_ALL_ZEROS = 1e-6
 
 
-def new_rows(solution: Solution, frame: pd.DataFrame, target: str, seed: int, offset: Any) -> tuple[Integers, Marginal]:
-    """The positions of the rows that lack no predictor, and their distribution over the effects that are unknown."""
-    model, design, x = solution.model, solution.design, solution.estimate.x
+def for_fitted_rows(solution: Solution, distribution: Rows | Marginal, scale: str) -> Floats:
+    rows = distribution.rows if isinstance(distribution, Marginal) else distribution
+    values = distribution.mean_per_trial if scale == "mean" else rows.eta
+    if (separation := solution.separation) is None:
+        return values
+    model, limits = solution.model, np.zeros(values.size)
+    if separation.cause == "perfect":
+        limits[separation.rows] = np.inf * outcome_sides(rows, model.sample.response)[separation.rows]
+    return _at_limits(solution, values, rows, scale, model.mean.terms, limits)
+
+
+def for_new_rows(solution: Solution, frame: pd.DataFrame, target: str, scale: str, seed: int, offset: Any) -> Floats:
+    """NaN for a row that lacks a predictor or its offset."""
+    model = solution.model
     groups = [name for term in model.mean.random for name in term.group_variables if name not in frame.columns]
     if groups and target != "marginal":
         raise LackfitError(
@@ -33,7 +48,39 @@ def new_rows(solution: Solution, frame: pd.DataFrame, target: str, seed: int, of
             "the mean over all clusters."
         )
     applied = model.recipe.apply(frame, random=target != "marginal")
-    rows = applied.rows
+    whole = _distribution(solution, frame, applied, target, seed, offset)
+    complete = ~np.isnan(whole.rows.eta)
+    used, distribution = applied.rows[complete], whole.take(complete)
+    values = _mean(distribution, frame, used) if scale == "mean" else distribution.rows.eta
+    if solution.separation is not None:
+        terms = [term.take(complete) for term in applied.mean.terms]
+        values = _at_limits(solution, values, distribution.rows, scale, terms, np.zeros(used.size))
+    return spread(values, used, len(frame))
+
+
+def _at_limits(
+    solution: Solution, values: Floats, rows: Rows, scale: str, terms: Sequence[Term], limits: Floats
+) -> Floats:
+    """Under separation, the values that the search was heading for when it stopped. `limits` are those known."""
+    drift = solution.separation and solution.separation.drift
+    if not drift:
+        return values if scale == "mean" else np.full(values.size, np.nan)
+    others = np.flatnonzero(limits == 0)
+    limits[others] = drift.of_rows([term.take(others) for term in terms], others.size)
+    if scale == "link":
+        return values + limits + np.where(in_log_series(rows), -np.inf, 0)
+    kept = special.expit(-rows.zero_logit) if rows.likelihood.inflated else 1.0
+    lowest, highest = float(rows.family.truncated), 1.0 if rows.family.scale == "logit" else np.inf
+    own = np.select([limits < 0, limits > 0], [lowest, highest], np.nan)
+    # Where every value is an extra zero, the family's own mean does not matter.
+    return np.where(limits == 0, values, np.where(kept < _ALL_ZEROS, 0, kept * own))
+
+
+def _distribution(
+    solution: Solution, frame: pd.DataFrame, applied: Applied, target: str, seed: int, offset: Any
+) -> Marginal:
+    """Of new rows, over the random effects that are unknown."""
+    model, design, x, rows = solution.model, solution.design, solution.estimate.x, applied.rows
 
     def predictor(columns: Columns, basis: Basis, internal: Floats) -> Floats:
         if basis.aliased.any():
@@ -62,21 +109,20 @@ def new_rows(solution: Solution, frame: pd.DataFrame, target: str, seed: int, of
         extras[extra] = from_predictor(
             extra, x[span] if side is None else predictor(side, design.side_bases[extra], x[span])
         )
-    complete = ~np.isnan(eta)
-    return rows[complete], Marginal(Rows(model.likelihood, eta, np.ones(1), *extras), np.sqrt(variance)).take(complete)
+    return Marginal(Rows(model.likelihood, eta, np.ones(1), *extras), np.sqrt(variance))
 
 
-def mean_of(distribution: Marginal, frame: pd.DataFrame, rows: Integers) -> Floats:
+def _mean(distribution: Marginal, frame: pd.DataFrame, rows: Integers) -> Floats:
     for row in rows[~distribution.rows.in_range][:1]:
         link = distribution.rows.likelihood.link.name
         raise LackfitError(f"The prediction for {row_name(frame.index, row)} is outside the range of the {link} link.")
-    mean, spread = np.array(distribution.rows.mean_per_trial), distribution.sd > 0
-    mean[spread] = distribution.take(spread).mean_per_trial
+    mean, varies = np.array(distribution.rows.mean_per_trial), distribution.sd > 0
+    mean[varies] = distribution.take(varies).mean_per_trial
     return mean
 
 
 def _refuse_unseen(columns: Columns, basis: Basis, frame: pd.DataFrame, rows: Integers) -> None:
-    sizes = [replace(term, values=tuple(map(np.abs, term.values))) for term in columns.terms]
+    sizes = [term.absolute() for term in columns.terms]
     slack = 1e-7 * (1 + linear_predictor(sizes, np.abs(basis.unseen), rows.size))
     for row in rows[np.abs(linear_predictor(columns.terms, basis.unseen, rows.size)) > slack][:1]:
         raise LackfitError(

@@ -10,7 +10,8 @@ import numpy as np
 from lackfit.arrays import Floats
 from lackfit.engine.estimate import CONVERGED, objective_for
 from lackfit.engine.optimizer import minimize
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError
+from lackfit.model.options import require_one_of
 from lackfit.model.parameters import Component, Linear, parameters_of
 from lackfit.model.solution import Solution, solve
 
@@ -21,8 +22,7 @@ _FARTHEST_LOG = 25.0  # from the estimate, on a log or logit scale: as good as t
 def profile_of(solution: Solution, name: str) -> "Profile":
     """Under REML it is the ordinary likelihood's, since the restricted one has no fixed effects in it."""
     parameters = parameters_of(solution.model)
-    if name not in parameters:
-        raise unknown("parameter", name, parameters)
+    require_one_of("parameter", name, parameters)
     parameter = parameters[name]
     if isinstance(parameter, Component):
         return (_Deviation if len(parameter.effects) == 1 else _Correlation)(solution, parameter)

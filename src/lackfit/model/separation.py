@@ -9,6 +9,7 @@ from lackfit.arrays import Booleans, Floats
 from lackfit.engine.design import Design
 from lackfit.engine.joint import fixed_information
 from lackfit.families.rows import Rows
+from lackfit.model.drift import Drift
 from lackfit.model.response import Response
 from lackfit.threads import each
 
@@ -22,7 +23,8 @@ _RUNAWAY_SD = 50  # of random effects on the logit scale
 class Separation(NamedTuple):
     rows: Booleans  # those that show the cause
     limits: Floats  # for each of the user's columns: ±inf or NaN if it has no finite estimate, else 0
-    cause: Literal["perfect", "extra_zeros", "log_series", "clusters"] = "perfect"
+    cause: Literal["perfect", "extra_zeros", "log_series", "clusters"]
+    drift: Drift | None = None  # None where clusters are the cause
     group: str = ""  # of the random term, where clusters are the cause
 
 
@@ -39,19 +41,30 @@ def find_separation(design: Design, x: Floats, rows: Rows, response: Response) -
             np.bincount(block.codes, response.weight * count) for count in (response.y, response.size - response.y)
         )
         if sd > _RUNAWAY_SD or (sd > 2 and not np.minimum(*counts).any()):
-            return Separation(response.active, np.full(len(design.basis.transform), np.nan), "clusters", block.name)
+            return Separation(
+                response.active, np.full(len(design.basis.transform), np.nan), "clusters", group=block.name
+            )
     return in_fixed
 
 
+def in_log_series(rows: Rows) -> Booleans | bool:
+    return rows.family.truncated and rows.family.dispersion is not None and rows.dispersion < _LOG_SERIES_THETA
+
+
+def outcome_sides(rows: Rows, response: Response) -> Floats:
+    """Which way a row that is fitted perfectly has gone: −1 at the lowest response, and 1 at the highest."""
+    return np.where(response.y == rows.family.truncated, -1.0, 1.0)
+
+
 def _in_fixed_effects(design: Design, x: Floats, rows: Rows, response: Response) -> Separation | None:
-    family, informative, has_silent_rows = rows.family, response.active, False
+    informative, has_silent_rows = response.active, False
     if rows.likelihood.inflated:
         silent = (response.y == 0) & (special.expit(rows.zero_logit) >= (1 - 1e-6) * rows.zero_probability)
         # A zero whose own mean has vanished is not silent: it holds that mean down.
         silent &= rows.likelihood.is_hurdle | (rows.parameters.mean > _NEAR_LIMIT)
         informative, has_silent_rows = informative & ~silent, silent.any()
     perfect = _fitted_perfectly(design, x, rows, response, informative)
-    series = informative & (family.truncated and family.dispersion is not None and rows.dispersion < _LOG_SERIES_THETA)
+    series = informative & in_log_series(rows)
     if not (has_silent_rows or perfect.any() or series.any()):
         return None
     basis, free = design.basis, _unconstrained(design, informative & ~perfect)
@@ -60,20 +73,24 @@ def _in_fixed_effects(design: Design, x: Floats, rows: Rows, response: Response)
     def moved_by(directions: Floats) -> Booleans:
         return np.linalg.norm(basis.transform @ directions.T, axis=1) > 1e-7 * spread
 
-    drift = basis.transform @ free.T @ free @ basis.gram @ x[design.mean_span]
-    limits = np.where(moved_by(free), np.where(np.abs(drift) > 1e-3 * spread, np.copysign(np.inf, drift), np.nan), 0)
+    sides = outcome_sides(rows, response)
+    rays = [(shard.mean.times_many(free) * sides[shard.rows])[:, perfect[shard.rows]] for shard in design.shards]
+    drift, limits = Drift(free @ basis.transform.T, np.hstack(rays).T), np.zeros(len(basis.transform))
+    limits[moved_by(free)] = drift.limits(drift.directions.T[moved_by(free)])
     if series.any():  # These rows' means fall together, and their ratios stand.
         fall = -np.linalg.solve(basis.gram, sum(s.mean.transposed_times(1.0 * series[s.rows]) for s in design.shards))
         falls = moved_by(fall[None] / np.sqrt(100 * series.size)) & (limits == 0)
         limits = np.where(falls, np.copysign(np.inf, basis.transform @ fall), limits)
-    if has_silent_rows and len(free):
-        limits[moved_by(_unconstrained(design, informative))] = np.nan
     if not limits.any():
         return None
     if perfect.any() or series.any():
-        return Separation(perfect, limits) if perfect.any() else Separation(series, limits, "log_series")
+        return (
+            Separation(perfect, limits, "perfect", drift)
+            if perfect.any()
+            else Separation(series, limits, "log_series", drift)
+        )
     moved = design.gather(shard.mean.times(np.sqrt(2 + np.arange(len(free))) @ free) for shard in design.shards)
-    return Separation(response.active & (np.abs(moved) > 1e-7 * np.abs(moved).max()), limits, "extra_zeros")
+    return Separation(response.active & (np.abs(moved) > 1e-7 * np.abs(moved).max()), limits, "extra_zeros", drift)
 
 
 def _fitted_perfectly(design: Design, x: Floats, rows: Rows, response: Response, informative: Booleans) -> Booleans:

@@ -19,6 +19,7 @@ from lackfit.families.kernels import DISPERSION, ZERO_LOGIT, Likelihood, likelih
 from lackfit.families.links import get_link
 from lackfit.formula import Columns, Formula, Recipe, build, parse
 from lackfit.frames import Factor, as_values, row_name
+from lackfit.model.options import switch
 from lackfit.model.response import Reader
 from lackfit.model.sample import Sample, aligned
 
@@ -103,8 +104,8 @@ class Model:
 
     def take(self, rows: Any) -> "Model":
         """The same columns on some of the rows, which may repeat. Transforms keep what they learnt."""
-        sides = {name: _take_columns(side, rows) for name, side in self.sides.items()}
-        return replace(self, sample=self.sample.take(rows), mean=_take_columns(self.mean, rows), sides=sides)
+        sides = {name: side.take(rows) for name, side in self.sides.items()}
+        return replace(self, sample=self.sample.take(rows), mean=self.mean.take(rows), sides=sides)
 
     def with_response(self, y: Floats) -> "Model":
         """The design is shared, not built again. The frame's response no longer belongs to the model."""
@@ -135,8 +136,9 @@ class Model:
 
 
 def specify(arguments: Arguments, frame: pd.DataFrame) -> Model:
+    arguments = replace(arguments, reml=switch(arguments.reml, "reml"))
     family = get_family(arguments.family)
-    link = get_link(arguments.link or family.default_link)
+    link = get_link(family.default_link if arguments.link is None else arguments.link)
     formula = parse(arguments.formula)
     sides = _side_formulas(arguments)
     likelihood = likelihood_of(family, link, "zero_inflation" in sides)
@@ -205,8 +207,6 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
         raise LackfitError(f"The {family.name} family has no dispersion to model. Use family={other!r}.")
     if likelihood.inflated and family.support == "real":
         raise LackfitError("zero_inflation needs a response that cannot be negative. Use family='gamma' or 'tweedie'.")
-    if arguments.reml not in (None, True, False):
-        raise LackfitError(f"reml must be True, False or None, not {arguments.reml!r}.")
     if arguments.reml and not (has_random and likelihood.is_linear):
         raise LackfitError("REML is for Gaussian mixed models with the identity link. Leave out reml= for this model.")
     is_count = isinstance(nodes, int | np.integer) and not isinstance(nodes, bool) and nodes >= 1
@@ -251,16 +251,3 @@ def _check_structure(model: Model) -> None:
             raise LackfitError(
                 f"quadrature={nodes} is past the limit of {most} nodes for this term. Use fewer, or 'auto'."
             )
-
-
-def _take_columns(columns: Columns, rows: Any) -> Columns:
-    terms = tuple(
-        replace(
-            term,
-            values=tuple(values[rows] for values in term.values),
-            codes=None if term.codes is None else term.codes[rows],
-        )
-        for term in columns.terms
-    )
-    random = tuple(replace(term, factor=term.factor.take(rows), values=term.values[:, rows]) for term in columns.random)
-    return Columns(terms, None if columns.offset is None else columns.offset[rows], random)

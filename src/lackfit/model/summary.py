@@ -116,7 +116,7 @@ def _random_effects(fit: "Fit") -> Table:
         sd = np.sqrt(covariance.diagonal())
         for k, effect in enumerate(term.names):
             correlations = (
-                f"{covariance[k, j] / (sd[k] * sd[j]):.2f}" if sd[k] * sd[j] else "NA"
+                f"{covariance[k, j] / (sd[k] * sd[j]):.2f}" if sd[k] * sd[j] > 0 else "NA"
                 for j in range(k * term.correlated)
             )
             rows.append(("" if k else name, effect, number(sd[k] ** 2, 4), number(sd[k], 4), " ".join(correlations)))

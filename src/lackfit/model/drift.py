@@ -1,0 +1,83 @@
+"""Where a linear predictor goes as separated coefficients run off."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lackfit.arrays import Floats, Integers
+from lackfit.engine.basis import linear_predictor
+from lackfit.formula import Term
+
+_ROUNDING = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """The likelihood nears its supremum along every mixture of `directions` that each ray gains by.
+
+    They all carry a row the same way only if it is a positive mixture of rays, or of their opposites. Any other row
+    that they move can be given any value.
+    """
+
+    directions: Floats  # rows of the user's coefficients, which move no row that is not separated
+    rays: Floats  # how far each direction carries each separated row towards its outcome
+
+    def of_rows(self, terms: Sequence[Term], count: int) -> Floats:
+        """For each row, 0 if its predictor has an estimate; otherwise ±inf, or NaN if it could go either way."""
+        mixture = _incommensurate(len(self.directions)) @ self.directions
+        moves = linear_predictor(terms, mixture, count)
+        rounding = 1e-12 * linear_predictor([term.absolute() for term in terms], np.abs(mixture), count)
+        moved = np.flatnonzero(np.abs(moves) > rounding + 1e-10)
+        examples, kinds = _distinct(moves[moved])
+        own = [term.take(moved[examples]) for term in terms]
+        limits = np.zeros(count)
+        points = np.array([linear_predictor(own, direction, examples.size) for direction in self.directions])
+        limits[moved] = self.limits(points.reshape(len(self.directions), examples.size).T)[kinds]
+        return limits
+
+    def limits(self, points: Floats) -> Floats:
+        """±inf or NaN for each row of `points`, which says how far each direction moves something."""
+        if not (len(self.rays) and len(points)):
+            return np.full(len(points), np.nan)
+        cone, (points, kinds) = _Cone(_bearings(self.rays)[0]), _bearings(points)
+        signs = [next((sign for sign in (1, -1) if cone.holds(sign * point)), np.nan) for point in points]
+        return np.inf * np.array(signs)[kinds]
+
+
+class _Cone:
+    """The positive mixtures of some unit vectors. Few of them are needed, and those are found on the way."""
+
+    def __init__(self, rays: Floats) -> None:
+        self.rays, self.needed = rays, rays[:1]
+        self.witness = np.zeros(rays.shape[1])  # no ray leans towards it, so what does is outside
+
+    def holds(self, point: Floats) -> bool:
+        from scipy.optimize import nnls
+
+        while point @ self.witness <= _ROUNDING:
+            left = point - nnls(self.needed.T, point, maxiter=100 * len(self.needed))[0] @ self.needed
+            if (gap := np.linalg.norm(left)) <= _ROUNDING:
+                return True
+            leanings = self.rays @ left / gap
+            if leanings.max() <= _ROUNDING:
+                self.witness = left / gap
+                break
+            self.needed = np.vstack([self.needed, self.rays[leanings.argmax()]])
+        return False
+
+
+def _bearings(vectors: Floats) -> tuple[Floats, Integers]:
+    """The distinct unit vectors along these rows, and which one each row has."""
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    examples, kinds = _distinct(np.round(units @ _incommensurate(units.shape[1]), 12))
+    return units[examples], kinds
+
+
+def _distinct(keys: Floats) -> tuple[Integers, Integers]:
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _incommensurate(count: int) -> Floats:
+    """Weights whose sum over a row tells it from any other row."""
+    return np.random.default_rng(0).uniform(1, 2, count)

@@ -1,0 +1,92 @@
+"""Under separation, no number stands where the truth is infinite or undetermined."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from model.samples import WHOLE_FAMILIES, fit_to, sample
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize, stats
+
+import lackfit as lf
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore::lackfit.LackfitWarning")
+with_and_without_clusters = pytest.mark.parametrize("random", ["", " + (1 | g)"])
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+@pytest.mark.parametrize(("factor", "origin"), [(1, 0), (86_400, 1.7e9), (-1e-9, 0)])
+def test_predictions_within_the_gap_are_undetermined(link, factor, origin):
+    data = {"x": origin + factor * np.array([1, 2, 3, 6, 7, 8]), "y": [0, 0, 0, 1, 1, 1]}
+    fit = lf.fit("y ~ x", data, family="binomial", link=link)
+    new = {"x": origin + factor * np.array([-50, 3, 3.01, 5.99, 6, np.nan])}
+    assert_array_equal(fit.predict(new, scale="link"), [-np.inf, -np.inf, np.nan, np.nan, np.inf, np.nan])
+    assert_array_equal(fit.predict(new), [0, 0, np.nan, np.nan, 1, np.nan])
+    assert_array_equal(fit.predict(scale="link"), [-np.inf] * 3 + [np.inf] * 3)
+
+
+def test_a_tie_keeps_its_estimate():
+    fit = lf.fit("y ~ x", {"x": [1, 2, 5, 5, 5, 8], "y": [0, 0, 0, 1, 1, 1]}, family="binomial")
+    assert_allclose(fit.predict({"x": [4.999, 5, 5.001]}), [0, 2 / 3, 1], atol=1e-5)
+    assert_allclose(fit.predict(scale="link"), [-np.inf] * 2 + [np.log(2)] * 3 + [np.inf], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_limits_against_linear_programmes(seed):
+    rng = np.random.default_rng(seed)
+    x, new = rng.normal(size=(2, 40, 3))
+    y = x[:, 0] + 0.3 * x[:, 1] > 0
+    fit = lf.fit("y ~ a + b + c", pd.DataFrame(x, columns=list("abc")).assign(y=y), family="binomial")
+    gains = np.column_stack([np.ones(40), x]) * (2 * y - 1)[:, None]
+
+    def limit(row):
+        falls, rises = (optimize.linprog(s * row, -gains, np.zeros(40), bounds=(-1, 1)).fun < -1e-9 for s in (1, -1))
+        return np.nan if falls and rises else np.inf if rises else -np.inf
+
+    assert_array_equal(fit.coef, [limit(row) for row in np.eye(4)])
+    predicted = fit.predict(pd.DataFrame(new, columns=list("abc")), scale="link")
+    assert_array_equal(predicted, [limit(np.array([1, *row])) for row in new])
+
+
+def test_two_empty_levels_have_no_difference():
+    data = sample("poisson").assign(y=lambda d: d["y"] * (d["f"] == "b"))
+    fit = fit_to(data, "poisson")
+    assert_array_equal(fit.coef[["Intercept", "f[T.b]", "f[T.c]"]], [-np.inf, np.inf, np.nan])
+    assert list(fit.confint(method="profile").loc["f[T.c]"]) == [-np.inf, np.inf]
+
+
+@with_and_without_clusters
+@pytest.mark.parametrize("family", [name for name in WHOLE_FAMILIES if lf.families.FAMILIES[name].has_zeros])
+def test_only_the_separated_level_is_infinite(family, random):
+    data, floor = sample(family), family.startswith("truncated") * 1.0
+    empty = data["f"] == "a"
+    data.loc[empty, "y"] = floor
+    fit, rest = (fit_to(rows, family, "x + f" + random, quadrature=1) for rows in (data, data[~empty]))
+    for target in ("conditional", "marginal"):
+        for rows in (None, data):
+            link, mean = fit.predict(rows, target, "link"), fit.predict(rows, target)
+            assert (link[empty] == -np.inf).all() and (mean[empty] == floor).all()
+            assert_allclose(link[~empty], rest.predict(None, target, "link"), atol=2e-3)
+
+
+@pytest.mark.parametrize(("zero_inflation", "mean"), [("~ f", 0), ("~ 1", np.nan)])
+def test_a_level_that_never_clears_the_hurdle(zero_inflation, mean):
+    data = sample("gamma", zeros=0.25).assign(y=lambda d: d["y"] * (d["f"] != "c"))
+    fit = fit_to(data, "gamma", zero_inflation=zero_inflation)
+    for rows in (None, data):
+        assert_array_equal(fit.predict(rows, scale="link").isna(), data["f"] == "c")
+        assert_array_equal(fit.predict(rows)[data["f"] == "c"], mean)
+
+
+def test_the_log_series_has_a_mean_and_no_linear_predictor():
+    y = stats.logser(0.9).ppf((np.arange(100) + 0.5) / 100) ** 1.3 // 1
+    fit = lf.fit("y ~ x", {"y": y, "x": np.arange(100) % 2}, family="truncated_nbinom2")
+    assert (fit.predict({"x": [0, 1]}, scale="link") == -np.inf).all()
+    assert_allclose(fit.predict({"x": [0, 1]}), [y[::2].mean(), y[1::2].mean()], rtol=1e-4)
+
+
+def test_a_variance_that_grows_for_ever():
+    data = sample("binomial").assign(y=lambda d: d["g"] % 2)
+    fit = lf.fit("y ~ x + (1 | g)", data, family="binomial", quadrature=1)
+    assert fit.random_cov["g"].iloc[0, 0] == np.inf and "+inf" in fit.summary()
+    assert fit.random_effects["g"].isna().all(axis=None) and fit.predict(scale="link").isna().all()
+    assert fit.confint(parameters="all").isna().all(axis=None)
