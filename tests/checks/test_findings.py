@@ -237,3 +237,10 @@ def test_the_advice_on_spread_suits_its_shape_and_the_model():
     assert "dispersion='~ poly(x, 2)'" in findings("y ~ x", data, "gaussian")["spread"].message
     assert "already has x" in findings("y ~ x", data, "gaussian", {"dispersion": "~ x"})["spread"].message
     assert lf.fit("y ~ x", data, family="gaussian").check().suggestions[0].arguments["dispersion"] == "~ poly(x, 2)"
+
+
+def test_a_predictor_that_alternates_down_a_long_table_is_checked():
+    rng, treated = np.random.default_rng(0), np.arange(60_000) % 2
+    data = {"treated": treated, "y": rng.normal(treated, 1 + treated)}
+    found = lf.check(lf.fit("y ~ treated", data, family="gaussian"), checks="spread")["spread"]
+    assert (found.status, found.effect) == ("problem", pytest.approx(4, rel=0.05))

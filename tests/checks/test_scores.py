@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lackfit.checks.axes import bin_codes
 from lackfit.checks.scores import SMALLEST_P, joint_scores, normal_scores, p_values
 
 
@@ -47,14 +46,3 @@ def test_a_plain_fault_gets_the_smallest_p_value_and_does_not_hide_another():
     found = p_values(scores)
     assert found["a"] == (SMALLEST_P, SMALLEST_P)
     assert found["b"][1] <= 0.05 < found["c"][0]
-
-
-@pytest.mark.parametrize(
-    "values", [np.arange(1000.0), np.repeat([0.0, 1, 5], [900, 60, 40]), np.r_[np.zeros(800), 1:201]]
-)
-def test_bins_are_ordered_and_never_empty(values):
-    codes = bin_codes(values, 32)
-    assert np.all(np.diff(codes) >= 0)
-    assert np.bincount(codes).min() > 0
-    assert 3 <= codes.max() + 1 <= 32
-    assert np.array_equal(codes, bin_codes(1.7e9 + 3600 * values, 32))

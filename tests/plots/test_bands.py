@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from lackfit.frames import as_factor
-from lackfit.plots.bands import design_effect, equal_bins, order_band, total_limits, variance_of_sums
+from lackfit.plots.bands import design_effect, order_band, total_limits, variance_of_sums
 from lackfit.plots.smoother import smooth
 
 
@@ -23,15 +23,6 @@ def test_limits_of_totals_are_the_binomial_and_poisson_quantiles():
     low, high = total_limits(mean, mean, None, 0.002)
     np.testing.assert_allclose(low, stats.poisson.ppf(0.002, mean))
     assert np.all(stats.poisson.sf(high, mean) <= 0.002)
-
-
-def test_bins_are_even_and_never_part_ties():
-    rng = np.random.default_rng(0)
-    assert set(np.bincount(equal_bins(rng.random(1000), 10))) == {100}
-    tied = np.where(rng.random(1000) < 0.5, 0.3, rng.random(1000).round(2))
-    bins = equal_bins(tied, 10)
-    assert all(np.ptp(bins[tied == value]) == 0 for value in np.unique(tied))
-    assert np.bincount(bins).min() > 0 and np.all(np.diff(bins[np.argsort(tied)]) >= 0)
 
 
 def test_the_variance_of_a_sum_allows_for_clusters():

@@ -9,10 +9,10 @@ from lackfit.arrays import Floats, Integers
 from lackfit.checks.subject import Subject
 from lackfit.checks.sums import as_codes, group_sums
 from lackfit.frames import Factor
+from lackfit.ordering import equal_bins
 
 _BINS = 32
-_MOST_LEVELS = 12
-_QUANTILE_SAMPLE = 50_000
+MOST_LEVELS = 12  # of a factor that are told apart
 
 _known: WeakKeyDictionary[Subject, list["Axis"]] = WeakKeyDictionary()
 
@@ -51,24 +51,17 @@ def axes_of(subject: Subject) -> list[Axis]:
 
 def _axis(name: str | None, values: Floats | Factor) -> Axis:
     if not isinstance(values, Factor):
-        codes = bin_codes(values, _BINS)
+        codes = equal_bins(values, _BINS)
         return Axis(name, as_codes(codes), np.bincount(codes), ())
     factor = values.take(slice(None))
     codes, labels = factor.codes, factor.labels
-    if len(labels) > _MOST_LEVELS:
-        commonest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: _MOST_LEVELS - 1])
-        renumbered = np.full(len(labels), _MOST_LEVELS - 1)
-        renumbered[commonest] = np.arange(_MOST_LEVELS - 1)
+    if len(labels) > MOST_LEVELS:
+        commonest = np.sort(commonest_levels(codes)[: MOST_LEVELS - 1])
+        renumbered = np.full(len(labels), MOST_LEVELS - 1)
+        renumbered[commonest] = np.arange(MOST_LEVELS - 1)
         codes, labels = renumbered[codes], (*(labels[level] for level in commonest), "the rarer levels")
     return Axis(name, as_codes(codes), np.bincount(codes), labels)
 
 
-def bin_codes(values: Floats, bins: int) -> Integers:
-    """Bins of about equal size, in order, none empty. Values equal up to rounding share a bin."""
-    ordered = np.sort(values[:: 1 + values.size // _QUANTILE_SAMPLE])
-    slack = 1e-9 * (ordered[-1] - ordered[0]) + 1e-14 * np.abs(ordered).max()
-    ends = np.flatnonzero(np.diff(ordered) > slack)  # the last position of each distinct value but the highest
-    if ends.size >= bins:
-        wanted = np.arange(1, bins) * ordered.size // bins - 1
-        ends = np.unique(ends[np.minimum(np.searchsorted(ends, wanted), ends.size - 1)])
-    return np.searchsorted((ordered[ends] + ordered[ends + 1]) / 2, values)
+def commonest_levels(codes: Integers) -> Integers:
+    return np.argsort(-np.bincount(codes), kind="stable")

@@ -12,6 +12,8 @@ from lackfit.families.rows import Rows, Tails
 
 
 class Predicted(Protocol):
+    """Unlike a `targets.Distribution`, it covers several replicates, has a link's gain, and cannot be drawn from."""
+
     @property
     def mean(self) -> Floats: ...
     @property

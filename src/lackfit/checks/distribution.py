@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from lackfit.arrays import Floats, Integers
-from lackfit.checks.axes import bin_codes
 from lackfit.checks.batch import Batch
 from lackfit.checks.scores import normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
@@ -14,6 +13,7 @@ from lackfit.checks.sums import as_codes, group_sums
 from lackfit.checks.test import NEGLIGIBLE_SHARE, Description, Test, departure
 from lackfit.frames import Factor, level_label, patterns
 from lackfit.model.sample import take
+from lackfit.ordering import equal_bins
 from lackfit.text import counted, number
 
 _GRID = special.ndtr(np.linspace(-2.4, 2.4, 13))
@@ -71,7 +71,7 @@ class EventGroups(Test):
         codes = _repeating_patterns(subject)
         self.by_pattern = codes is not None
         if codes is None:
-            codes = bin_codes(subject.linear_predictor, int(np.clip(math.sqrt(subject.size) / 2, 5, 30)))
+            codes = equal_bins(subject.linear_predictor, int(np.clip(math.sqrt(subject.size) / 2, 5, 30)))
         self.codes, self.sizes = as_codes(codes), np.bincount(codes)
         free = 0 if subject.solution is None or not self.by_pattern else subject.solution.design.basis.width
         if self.sizes.size <= free or not np.any(self.sizes > 1):

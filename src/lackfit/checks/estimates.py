@@ -10,6 +10,7 @@ from lackfit.checks.finding import Finding, Status
 from lackfit.errors import listed
 from lackfit.model.clusters import cluster_departures
 from lackfit.model.fit import Fit
+from lackfit.ordering import greatest
 from lackfit.text import number
 
 _HIGH_INFLATION = 10
@@ -90,7 +91,7 @@ def _influence(fit: Fit) -> Finding:
     if not fit.converged or not fit.solution.design.basis.width:
         return Finding("influence", "not_applicable", "There are no usable coefficients for a row to move.")
     sample, distances = fit.sample, np.nan_to_num(fit.cooks_values())
-    order = np.argsort(-distances)[:10] if distances.size < 1000 else np.argpartition(-distances, np.arange(10))[:10]
+    order = greatest(distances, 10)
     rows = order[distances[order] > _HIGH_INFLUENCE]
     largest, what, group, clusters = float(distances[order[0]]), sample.name_row(order[0]), None, ()
     for name, factor in sample.groups.items():
@@ -99,7 +100,7 @@ def _influence(fit: Fit) -> Finding:
             if pulls.max() > largest:
                 largest, what, group = float(pulls.max()), f"{name} {factor.labels[pulls.argmax()]}", name
                 clusters = tuple(
-                    factor.levels[level] for level in np.argsort(-pulls)[:10] if pulls[level] > _HIGH_INFLUENCE
+                    factor.levels[level] for level in greatest(pulls, 10) if pulls[level] > _HIGH_INFLUENCE
                 )
     size = f"The largest Cook's distance is {number(largest, 2)}, for {what}"
     if largest <= _HIGH_INFLUENCE:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
+from lackfit.checks.axes import MOST_LEVELS, commonest_levels
 from lackfit.checks.batch import Batch
 from lackfit.checks.scores import normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
@@ -16,8 +17,6 @@ from lackfit.engine.layout import lies_within
 from lackfit.formula import quote
 from lackfit.frames import Factor
 from lackfit.text import number
-
-_MOST_LEVELS = 12
 
 
 class _Slope(NamedTuple):
@@ -53,9 +52,7 @@ class RandomSlope(Test):
             if not groups:
                 continue
             if isinstance(values, Factor):
-                commonest = np.argsort(-np.bincount(plain), kind="stable")[
-                    : _MOST_LEVELS if len(values.levels) > 2 else 1
-                ]
+                commonest = commonest_levels(plain)[: MOST_LEVELS if len(values.levels) > 2 else 1]
                 scale, columns = 1.0, [plain == level for level in commonest]
             else:
                 scale = float(values.std())

@@ -1,10 +1,11 @@
 """Where replicates come from: refits of simulated responses, draws from fixed predictions, or given simulations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,8 +22,8 @@ from lackfit.families.binomial import draw_binomial
 from lackfit.families.kernels import RESPONSE
 from lackfit.families.poisson import draw_poisson
 from lackfit.families.rows import Rows, Tails
+from lackfit.inference.bootstrap import replicate_rows
 from lackfit.targets import generator
-from lackfit.targets.effects import block_loadings, with_fresh_effects
 
 # A refit stops within a twentieth of a standard error: far less than a statistic's own noise.
 _REFIT_TOLERANCE = 2.5e-3
@@ -110,10 +111,6 @@ class Refitted(Drawn):
     data: Floats
 
     @cached_property
-    def _loadings(self) -> list[Floats]:
-        return block_loadings(self.design, self.estimate.x)
-
-    @cached_property
     def _start(self) -> Floats:
         """Away from a variance of zero, where the gradient vanishes."""
         x, diagonal = self.estimate.x.copy(), self.design.root_diagonal
@@ -125,14 +122,16 @@ class Refitted(Drawn):
         return self._fitted([(self.y, point)])
 
     def replicates(self, numbers: range, seed: int) -> Batch | None:
-        rng = generator(seed, "replicates", numbers.start)
-
-        def draw() -> Floats:
-            rows = with_fresh_effects(self.design, self._loadings, self.rows, rng) if self.design.blocks else self.rows
-            return self._draw(rows, rng)
-
-        fits = [(y, point) for y in (draw() for _ in numbers) if (point := self._refit(y)) is not None]
+        attempts = islice(self.attempts(seed, numbers.start), len(numbers))
+        fits = [(y, point) for y, point in attempts if point is not None]
         return self._fitted(fits) if fits else None
+
+    def attempts(self, seed: int, first: int = 0) -> Iterator[tuple[Floats, Point | None]]:
+        """Responses without end, each with its fit, or None if that failed."""
+        rng = generator(seed, "replicates", first)
+        while True:
+            y = self._draw(replicate_rows(self.design, self.estimate, self.rows, rng), rng)
+            yield y, self._refit(y)
 
     def _fitted(self, fits: Sequence[tuple[Floats, Point]]) -> Batch:
         design = self.design

@@ -7,7 +7,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from lackfit.arrays import Floats
+from lackfit.engine.design import Design
+from lackfit.engine.estimate import Estimate
 from lackfit.errors import LackfitError, warn
+from lackfit.families.rows import Rows
 from lackfit.model.solution import Solution, solve
 from lackfit.targets import generator
 from lackfit.targets.effects import block_loadings, with_fresh_effects
@@ -68,9 +71,14 @@ def successes(results: Sequence[Result | None], what: str) -> list[Result]:
     return kept
 
 
+def replicate_rows(design: Design, estimate: Estimate, fixed: Rows, rng: np.random.Generator) -> Rows:
+    """What one replicate's response is drawn from."""
+    return with_fresh_effects(design, block_loadings(design, estimate.x), fixed, rng) if design.blocks else fixed
+
+
 def _draw(solution: Solution, seed: int, number: int) -> Floats:
-    rng, design = generator(seed, "replicates", number), solution.design
-    return with_fresh_effects(design, block_loadings(design, solution.estimate.x), solution.fixed, rng).draw(rng)
+    rng = generator(seed, "replicates", number)
+    return replicate_rows(solution.design, solution.estimate, solution.fixed, rng).draw(rng)
 
 
 def _refit(solution: Solution, y: Floats) -> Solution | None:

@@ -40,18 +40,6 @@ def total_limits(mean: Floats, variance: Floats, trials: Floats | None, tail: fl
     return trials * low, trials * (1 - high)
 
 
-def equal_bins(values: Floats, count: int) -> Integers:
-    """About `count` bins of about equal size, which never part equal values."""
-    rounded = np.round((values - values.min()) / (np.ptp(values) or 1), 12)
-    ordered = np.sort(rounded)
-    cuts = np.flatnonzero(np.diff(ordered)) + 1
-    if cuts.size >= count:
-        # Each wanted cut moves to the nearest change of value.
-        wanted = np.arange(1, count) * values.size / count
-        cuts = np.unique(cuts[np.searchsorted((cuts[1:] + cuts[:-1]) / 2, wanted)])
-    return np.searchsorted(ordered[cuts], rounded, "right")
-
-
 def by_cluster_and_bin(values: Floats, factor: Factor, bins: Integers) -> sparse.csr_array:
     return sparse.csr_array((values, (factor.codes, bins)), (len(factor.levels), int(bins.max()) + 1))
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError
 from lackfit.frames import Factor
-from lackfit.plots.bands import equal_bins
+from lackfit.ordering import equal_bins
 from lackfit.plots.canvas import BAND, GUIDE, INK, dress, is_wide, use_logarithms
 from lackfit.plots.levels import by_level
 from lackfit.plots.marks import BAND_KEY, judged_points, level_line, set_along

@@ -8,12 +8,13 @@ from lackfit.errors import LackfitError, unknown
 from lackfit.model.clusters import cluster_departures, conditional_sd
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
+from lackfit.ordering import greatest
 from lackfit.plots.bands import MISS
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, Look, dress
 from lackfit.plots.levels import MOST_NAMED_LEVELS
 from lackfit.plots.marks import label_points, level_line, name_levels
 from lackfit.plots.normal import NORMAL_AXIS, against_normal
-from lackfit.plots.view import View, greatest
+from lackfit.plots.view import View
 from lackfit.text import number
 
 _REACH = float(special.ndtri(1 - MISS / 2))

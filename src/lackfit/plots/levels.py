@@ -8,12 +8,13 @@ from scipy import special
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
 from lackfit.frames import Factor
+from lackfit.ordering import greatest
 from lackfit.plots.bands import tail_of_each, variance_of_sums
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, SMALL, dress, literal
 from lackfit.plots.marks import judged_points, label_points, level_line, name_levels, set_along
 from lackfit.plots.normal import NORMAL_AXIS, against_normal, are_standard_normal
 from lackfit.plots.totals import Totals, mean_label, totals
-from lackfit.plots.view import NORMAL_SCORES, Along, View, greatest
+from lackfit.plots.view import NORMAL_SCORES, Along, View
 
 MOST_NAMED_LEVELS = 32
 _MOST_LINES = 150

@@ -8,10 +8,11 @@ from scipy import special
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
+from lackfit.ordering import greatest
 from lackfit.plots.bands import design_effect, order_band
 from lackfit.plots.canvas import BAND, BLUE, GUIDE, VERMILION, dress
 from lackfit.plots.marks import BAND_KEY, label_points
-from lackfit.plots.view import NORMAL_SCORES, View, greatest
+from lackfit.plots.view import NORMAL_SCORES, View
 
 _MOST_RANKS = 600
 NORMAL_AXIS = "Quantile of the standard normal distribution"

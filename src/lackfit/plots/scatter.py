@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError
 from lackfit.frames import Factor, level_label, patterns
+from lackfit.ordering import greatest
 from lackfit.plots.bins import binned
 from lackfit.plots.canvas import GREY, INK, SMALL, Look, dress
 from lackfit.plots.levels import by_level, spread_by_level
 from lackfit.plots.marks import cloud, label_points, level_line, set_along, smoother
 from lackfit.plots.totals import moments
-from lackfit.plots.view import NORMAL_SCORES, Along, View, greatest
+from lackfit.plots.view import NORMAL_SCORES, Along, View
 
 _COOKS_LEVELS = (0.5, 1.0)
 

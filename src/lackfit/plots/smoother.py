@@ -9,7 +9,8 @@ from scipy import special
 
 from lackfit.arrays import Floats
 from lackfit.frames import Factor
-from lackfit.plots.bands import MISS, by_cluster_and_bin, correlations, equal_bins
+from lackfit.ordering import equal_bins
+from lackfit.plots.bands import MISS, by_cluster_and_bin, correlations
 
 _FINE_BINS = 200
 _FEWEST_FOR_A_CURVE = 5

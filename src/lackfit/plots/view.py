@@ -11,6 +11,7 @@ from lackfit.errors import LackfitError, unknown
 from lackfit.families.rows import Rows
 from lackfit.frames import Factor
 from lackfit.model.fitted import Fitted
+from lackfit.ordering import greatest
 from lackfit.plots.canvas import is_wide
 from lackfit.targets import Distribution, check_target
 from lackfit.targets.marginal import Marginal
@@ -162,11 +163,3 @@ class View:
     def subject(self) -> str:
         """What `name` is called."""
         return self.name if isinstance(self.name, str) else str(getattr(self.name, "name", None) or "the given values")
-
-
-def greatest(size: Floats, count: int = 3) -> Integers:
-    """The positions of the greatest finite values, greatest first."""
-    finite = np.flatnonzero(np.isfinite(size))
-    if finite.size > count:
-        finite = np.sort(finite[np.argpartition(-size[finite], count)[:count]])
-    return finite[np.argsort(-size[finite], kind="stable")]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lackfit.checks.axes import MOST_LEVELS
 from lackfit.checks.finding import Finding, Results
 from lackfit.engine.layout import lies_within
 from lackfit.families import get_family
@@ -16,7 +17,6 @@ from lackfit.remedies.terms import replacing, uncorrelated, variable_text
 
 _MOST_PREDICTORS = 4
 _MOST_PAIRS = 10
-_MOST_LEVELS = 12
 _SPLINE_SIZES = (3, 5)
 _OTHER_LINKS = {
     "logit": ("logit", "probit", "cloglog"),
@@ -80,7 +80,7 @@ class Candidates:
 
         def suits(values: Any) -> bool:
             if isinstance(values, Factor):
-                return not numeric and len(values.levels) <= _MOST_LEVELS
+                return not numeric and len(values.levels) <= MOST_LEVELS
             return not numeric or bool(np.any((values > values.min()) & (values < values.max())))
 
         names = [name for name, values in self.model.sample.predictors.items() if suits(values)]

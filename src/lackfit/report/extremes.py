@@ -13,7 +13,7 @@ from lackfit.model.clusters import cluster_table
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
 from lackfit.model.tables import Table
-from lackfit.plots.view import greatest
+from lackfit.ordering import greatest
 from lackfit.text import number
 
 _ROWS, _CLUSTERS, _COLUMNS = 8, 5, 5
