@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lackfit.remedies.calls import python_call, shell_command
+from lackfit.remedies.calls import python_call, shell_command, with_flags
 from lackfit.text import printable
 
 ARGUMENTS = {"formula": "y ~ x", "family": "poisson", "zero_inflation": "~ 1", "quadrature": np.int64(5), "reml": False}
@@ -34,6 +34,23 @@ def test_an_array_is_a_variable_and_has_no_command():
 def test_words_with_a_leading_dash_are_no_flags():
     command = shell_command({"formula": "-y~x", "offset": "-t"}, ["a b.xlsx", "--sheet", "2"], "fit")
     assert shlex.split(command) == ["lackfit", "fit", "--sheet", "2", "--offset=-t", "--", "a b.xlsx", "-y~x"]
+
+
+@pytest.mark.parametrize(
+    ("advice", "respelt"),
+    [
+        ("Try zero_inflation='~ 1'; or family='nbinom2'.", "Try --zero-inflation '~ 1'; or --family nbinom2."),
+        ("Name it with cluster=.", "Name it with --cluster."),
+        ("Add (1 | `link='a'`), or link='log'.", "Add (1 | `link='a'`), or --link log."),
+    ],
+)
+def test_advice_is_respelt_with_flags(advice, respelt):
+    assert with_flags(advice) == respelt
+
+
+@given(st.text(st.characters(min_codepoint=32, max_codepoint=126)))
+def test_any_formula_in_advice_stays_one_word(text):
+    assert shlex.split(with_flags(f"dispersion={text!r}")) == ["--dispersion", text]
 
 
 @given(st.text())

@@ -99,7 +99,7 @@ def test_columns_given_to_the_checks_are_used():
 def test_a_command_keeps_the_coordinates_but_not_a_choice_of_checks_or_an_array():
     data = planted(counts(lambda d: 1 + np.sin(2 * d["z z"])))
     fit = lf.fit("y ~ x", data, family="poisson")
-    first = suggest(run_checks(fit, checks=["spatial"], coords=["x", "z z"], cluster=data.g.to_numpy()))[0]
+    first = suggest(run_checks(fit, checks=["spatial"], coords=["x", "z z"], cluster=data.g.to_numpy() % 7))[0]
     assert first.command.endswith(" --coords=x '--coords=z z'")
     assert "--checks" not in first.command and "--cluster" not in first.command
 
@@ -126,11 +126,37 @@ def test_a_row_identifier_gives_a_random_intercept():
     ]
 
 
-@pytest.mark.parametrize(("family", "case"), [("quasipoisson", "wave"), ("gaussian", "overdispersion")])
-def test_likelihoods_that_do_not_compare_give_no_delta_aic(family, case):
+@pytest.mark.parametrize(
+    ("family", "case", "truth"), [("quasipoisson", "wave", "poisson"), ("gaussian", "overdispersion", "nbinom2")]
+)
+def test_likelihoods_that_do_not_compare_give_no_delta_aic(family, case, truth):
     first = suggest(run_checks(lf.fit("y ~ x", planted(CASES[case][0]), family=family)))[0]
-    assert first.arguments["family"].startswith("nbinom")
+    assert first.arguments["family"] == truth
     assert math.isnan(first.delta_aic)
+
+
+@pytest.mark.parametrize(
+    ("draw", "family"),
+    [
+        (lambda r, d: r.binomial(40, np.exp(d.x + d.u) / 40), "poisson"),
+        (lambda r, d: r.poisson(r.gamma(2, np.exp(1 + d.x + d.u))), "nbinom2"),
+        (lambda r, d: r.gamma(3 * np.exp(d.x + d.u)), "gamma"),
+    ],
+)
+@pytest.mark.parametrize("given", [lambda data: "g", lambda data: data.g, lambda data: data.g.tolist()])
+def test_a_clustered_quasi_model_gets_a_mixed_one(draw, family, given):
+    data = planted(draw)
+    fit = lf.fit("y ~ x", data, family="quasipoisson")
+    first = suggest(run_checks(fit, checks="clustering", cluster=given(data)))[0]
+    assert (first.fault, first.arguments["formula"]) == ("clustering", "y ~ x + (1 | g)")
+    assert first.arguments["family"] == family and family in first.description
+    assert first.command.endswith("--cluster=g")
+
+
+def test_coordinates_may_be_a_table_of_columns():
+    data = planted(counts(lambda d: 1 + np.sin(2 * d["z z"])))
+    results = run_checks(lf.fit("y ~ 1", data, family="poisson"), checks="spatial", coords=data[["x", "z z"]])
+    assert "ns(x, 3):ns(`z z`, 3)" in suggest(results)[0].call
 
 
 def test_a_fit_that_did_not_converge_gets_simpler_models():

@@ -2,6 +2,7 @@ import dataclasses
 import io
 import json
 import pickle
+import shlex
 import subprocess
 import sys
 
@@ -116,3 +117,27 @@ def test_one_findings_plot_can_be_had_alone(quine, sleep):
         quine.plot("temporal")
     with pytest.raises(lf.LackfitError, match="Did you mean 'zeros'"):
         quine.plot("zero")
+
+
+def test_the_command_gets_flags_to_paste_and_labels_stay_as_they_are():
+    rng, column, levels = np.random.default_rng(0), "it's $(wet)", ["family='poisson'", "link='log'"]
+    data = {column: levels * 100, "y": rng.poisson(rng.gamma([200, 1] * 100, [0.025, 5] * 100))}
+    report = lf.check(lf.fit(f"y ~ `{column}`", data, family="poisson"))
+    assert "Try family='nbinom2'" in report["dispersion"].message
+    report = report.with_source(["data.csv"])
+    size, _, advice = report["spread"].message.partition(" Try ")
+    assert "at link='log' as at family='poisson'" in size
+    assert shlex.split(advice[:-1]) == ["--family", "nbinom2", "with", "--dispersion", f"~ `{column}`"]
+    assert report["temporal"].message.endswith("--time.")
+    assert "Try --family nbinom2" in " ".join(report.text().split())
+
+
+def test_refits_that_keep_failing_end_the_check_early_with_a_remedy(monkeypatch):
+    data = {"x": np.linspace(-1, 1, 20), "y": [0, 1] * 10}
+    fit, tried = lf.fit("y ~ x", data, family="binomial", link="identity"), []
+    monkeypatch.setattr("lackfit.checks.sources.Refitted._refit", lambda self, y: tried.append(y))
+    report = lf.check(fit)
+    assert len(tried) < 15
+    assert report["trend"].status == "not_applicable" and report["trend"].message.endswith("Try link='logit'.")
+    text = " ".join(report.with_source(["data.csv"]).text().split())
+    assert "not tested. Only 0 of 10 responses" in text and "Try --link logit." in text and "link=" not in text

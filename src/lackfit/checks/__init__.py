@@ -9,7 +9,7 @@ import numpy as np
 from lackfit.checks.bootstrap import Outcome, calibrate
 from lackfit.checks.custom import Custom, Statistic
 from lackfit.checks.estimates import ESTIMATE_CHECKS
-from lackfit.checks.finding import NOT_TESTED, Finding, Results, Status
+from lackfit.checks.finding import Finding, Results, Status
 from lackfit.checks.inputs import chosen_checks, read_cluster, read_coords, read_numbers
 from lackfit.checks.registry import TESTS
 from lackfit.checks.scores import LEVEL, SMALLEST_P
@@ -47,14 +47,14 @@ def run_checks(
     makers = TESTS | {name: partial(Custom, name, statistic) for name, statistic in statistics.items()}
     makers = {name: makers[name] for name in names if name in makers}
     findings: dict[str, Finding] = {}
-    outcome = None
+    outcome, untested = None, ""
     try:
         if makers:
             findings, outcome = _test(prepare(model, factor, cluster_name, times, places), makers, seed, executor)
         method = "No test with a p-value applies." if outcome is None else _method(model, outcome, cluster_name)
     except NotApplicable as reason:
-        findings = {name: Finding(name, "not_applicable", str(reason)) for name in makers}
-        method = f"{NOT_TESTED} {reason}"
+        findings = {name: reason.finding(name) for name in makers}
+        method, untested = f"No test of fit could be run. {reason}", str(reason)
     for name in ESTIMATE_CHECKS.keys() & names:
         unfitted = Finding(name, "not_applicable", "The model's estimates are not known, only its predictions.")
         findings[name] = ESTIMATE_CHECKS[name](model) if isinstance(model, Fit) else unfitted
@@ -72,6 +72,7 @@ def run_checks(
         factor,
         times,
         places,
+        untested,
     )
 
 
@@ -83,7 +84,7 @@ def _test(
         try:
             tests[name] = make(subject)
         except NotApplicable as reason:
-            findings[name] = Finding(name, "not_applicable", str(reason))
+            findings[name] = reason.finding(name)
     if not tests:
         return findings, None
     outcome = calibrate(subject, tests, seed, executor)
@@ -109,7 +110,10 @@ def _finding(name: str, found: Description, own: float, adjusted: float) -> Find
     }[status]
     opening = "Within chance." if status == "ok" else ""
     message = " ".join(part for part in [opening, f"{found.size} ({p_text}).", *closing] if part)
-    return Finding(name, status, message, float(own), float(adjusted), float(found.effect), **found.where)
+    advice = (found.remedy,) if found.remedy in closing else ()
+    return Finding(
+        name, status, message, float(own), float(adjusted), float(found.effect), advice=advice, **found.where
+    )
 
 
 def _method(model: Fitted, outcome: Outcome, cluster_name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from lackfit.arrays import Floats
 from lackfit.checks.clustering import Clustering
 from lackfit.checks.scores import LEVEL, p_values
-from lackfit.checks.sources import Drawn, Source
+from lackfit.checks.sources import Drawn, Refitted, Source
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.test import Test
 from lackfit.refits import Refits
@@ -21,6 +21,8 @@ _FEWEST_REPLICATES = 19
 _ROWS_IN_A_BATCH = 16_000
 _MOST_IN_A_BATCH = 50
 _SUSPECTED_CLUSTERING = 0.2
+# Trial refits end when successes or failures lead by this many. Where 70% succeed, failures win once in 5,000.
+_LEAD_TO_GO_ON, _LEAD_TO_GIVE_UP = 4, 10
 
 
 class Outcome(NamedTuple):
@@ -44,6 +46,9 @@ class _Job:
 
 
 def calibrate(subject: Subject, tests: Mapping[str, Test], seed: int, executor: Any) -> Outcome:
+    # Large data has so few replicates that a trial would cost more than it saves.
+    if isinstance(subject.source, Refitted) and subject.size < _REPLICATES[0][0]:
+        _try_refits(subject.source, seed)
     outcome = _run(subject, subject.source, tests, seed, executor)
     clustering, source = tests.get("clustering"), subject.source
     if not isinstance(clustering, Clustering) or not isinstance(source, Drawn) or len(tests) == 1:
@@ -58,6 +63,32 @@ def calibrate(subject: Subject, tests: Mapping[str, Test], seed: int, executor: 
     count = 1 + min(outcome.replicates, others.replicates)
     tables = {name: table[:count] for name, table in (outcome.tables | others.tables).items()}
     return Outcome(tables, _p_values(tests, tables), count - 1, outcome.failed + others.failed, True)
+
+
+def _try_refits(source: Refitted, seed: int) -> None:
+    """A refit that fails is far slower than one that works, so it pays to learn early that most will."""
+    fitted = failed = 0
+    attempts = source.attempts(seed)
+    while fitted - failed < _LEAD_TO_GO_ON:
+        if next(attempts)[1] is None:
+            failed += 1
+        else:
+            fitted += 1
+        if failed - fitted == _LEAD_TO_GIVE_UP:
+            raise _too_few(source, fitted, fitted + failed)
+
+
+def _too_few(source: Source, usable: int, tried: int) -> NotApplicable:
+    if not isinstance(source, Refitted) or usable == tried:
+        return NotApplicable(f"Only {usable} of {tried} replicates could be used, too few for a test.")
+    reason = f"Only {usable} of {tried} responses simulated from the model could be refitted, too few for a test."
+    likelihood = source.design.likelihood
+    if likelihood.is_bounded:
+        return NotApplicable(
+            f"{reason} With the {likelihood.link.name} link, their best fits can lie at the edge of its range.",
+            f"Try link={likelihood.family.scale!r}.",
+        )
+    return NotApplicable(reason, "The data may not support this many parameters; remove a term or a random slope.")
 
 
 def _run(subject: Subject, source: Source, tests: Mapping[str, Test], seed: int, executor: Any) -> Outcome:
@@ -76,7 +107,7 @@ def _run(subject: Subject, source: Source, tests: Mapping[str, Test], seed: int,
             raise NotApplicable("Some fitted values are too extreme to compute residuals from.")
         tables, count = {name: table[usable] for name, table in tables.items()}, int(usable.sum()) - 1
         if count < max(_FEWEST_REPLICATES, started / 2):
-            raise NotApplicable(f"Only {count} of {started} replicates could be used, too few for a test.")
+            raise _too_few(source, count, started)
         found = _p_values(tests, tables)
         if not _is_in_doubt(found, count):
             break

@@ -20,7 +20,7 @@ class Clustering(Test):
 
     def __init__(self, subject: Subject) -> None:
         if subject.cluster is None:
-            raise NotApplicable("No cluster= was given.")
+            raise NotApplicable("No cluster was given.", "To test a grouping, name it with cluster=.")
         self.codes, self.count = as_codes(subject.cluster.codes), len(subject.cluster.levels)
         self.sizes = np.bincount(self.codes).astype(float)
         if self.count < 2 or self.sizes.max() < 2:

@@ -11,7 +11,7 @@ from lackfit.checks.test import Description, Test, departure, is_near_one
 from lackfit.text import number
 
 _FOR_MORE_VARIANCE = {
-    "poisson": "family='nbinom2' or 'nbinom1'",
+    "poisson": "family='nbinom2', family='nbinom1'",
     "truncated_poisson": "family='truncated_nbinom2'",
     "binomial": "family='betabinomial'",
     "nbinom2": "family='nbinom1', a dispersion formula",

@@ -1,5 +1,6 @@
 """Checks of the estimates themselves. They need no replicates, and have no p-value."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -30,7 +31,12 @@ def _from_notes(check: str, statuses: dict[str, Status], otherwise: str, fit: Fi
     if not notes:
         return Finding(check, "ok", otherwise)
     terms = tuple(term for note in notes for term in note.terms)
-    return Finding(check, statuses[notes[0].topic], " ".join(note.message for note in notes), terms=terms)
+    messages = [note.message for note in notes]
+    advice = tuple(message.rpartition(". ")[2] for message in messages if check != "separation")
+    # Notes that end alike, as those on two vanished variances do, share their ending.
+    sentences = [sentence for message in messages for sentence in re.split(r"(?<=\.) (?=[A-Z])", message)]
+    message = " ".join(reversed(dict.fromkeys(reversed(sentences))))
+    return Finding(check, statuses[notes[0].topic], message, terms=terms, advice=advice)
 
 
 def _separation(fit: Fit) -> Finding:

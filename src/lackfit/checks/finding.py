@@ -1,7 +1,7 @@
 """What a check found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from lackfit.arrays import Floats
@@ -10,7 +10,6 @@ from lackfit.model.fitted import Fitted
 
 Status: TypeAlias = Literal["ok", "negligible", "caution", "problem", "not_applicable"]
 SEVERITY: tuple[Status, ...] = ("problem", "caution", "negligible", "ok", "not_applicable")
-NOT_TESTED = "No test of fit could be run."
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,8 @@ class Finding:
     terms: tuple[str, ...] = ()
     rows: tuple[Any, ...] = ()  # the input's index labels, worst first
     clusters: tuple[Any, ...] = ()
+    # The sentences of `message` that may name an argument. No level or row label is in them.
+    advice: tuple[str, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return f"{self.check}: {self.status}. {self.message}"
@@ -49,3 +50,4 @@ class Results:
     cluster: Factor | None = None
     time: Floats | None = None
     coords: Floats | None = None  # rows × dimensions
+    untested: str = ""  # why no test of fit could be run, if none could

@@ -52,7 +52,7 @@ class Temporal(_Neighbours):
 
     def __init__(self, subject: Subject) -> None:
         if subject.time is None:
-            raise NotApplicable("No time= was given.")
+            raise NotApplicable("No time was given.", "To test along one, name it with time=.")
         # Series are the declared clusters, or else the model's finest ones that span several times.
         groups = sorted(subject.sample.groups.items(), key=lambda item: -len(item[1].levels))
         choices = groups if subject.cluster is None else [(subject.cluster_name, subject.cluster)]
@@ -81,7 +81,7 @@ class Spatial(_Neighbours):
 
     def __init__(self, subject: Subject) -> None:
         if subject.coords is None:
-            raise NotApplicable("No coords= were given.")
+            raise NotApplicable("No places were given.", "To test over them, name them with coords=.")
         from scipy.spatial import KDTree
 
         cells = patterns(subject.coords.T, subject.size)

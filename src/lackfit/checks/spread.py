@@ -91,14 +91,13 @@ def _remedy(subject: Subject, axis: Axis, bend: str | None) -> str:
             "dispersion formula."
         )
     side = subject.solution.model.sides.get("dispersion") if subject.solution else None
-    term = bend or quote(axis.predictor)
+    name = quote(axis.predictor)
+    term = bend or name
     if side is None:
         other = WITH_DISPERSION.get(subject.family.name.removeprefix("quasi"))
-        return "Try " + (f"family={other!r} with " if other else "") + f"dispersion='~ {term}'."
+        return "Try " + (f"family={other!r} with " if other else "") + f"dispersion={f'~ {term}'!r}."
     if any(axis.predictor in present.variables for present in side.terms):
-        return (
-            f"The dispersion formula already has {axis.label}. Try a curve or an interaction in it, or another family."
-        )
+        return f"The dispersion formula already has {name}. Try a curve or an interaction in it, or another family."
     return f"Add {term} to the dispersion formula."
 
 

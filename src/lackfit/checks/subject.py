@@ -8,6 +8,7 @@ import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.checks.batch import Batch
+from lackfit.checks.finding import Finding
 from lackfit.checks.sources import Drawn, Given, Refitted, Source
 from lackfit.families.family import Family
 from lackfit.families.rows import Rows
@@ -23,7 +24,13 @@ MOST_SIMULATIONS = 399
 
 
 class NotApplicable(Exception):
-    """A check has no meaning for this model. The message says why."""
+    """A check has no meaning for this model. Its arguments are the reason, and then any advice."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+    def finding(self, check: str) -> Finding:
+        return Finding(check, "not_applicable", str(self), advice=self.args[1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +127,7 @@ def _repeated(response: Response) -> tuple[Integers, Response]:
     if counts.sum() > MOST_REPEATED_ROWS:
         raise NotApplicable(
             f"The weights stand for {counts.sum():,.0f} rows, past the limit of {MOST_REPEATED_ROWS:,}. Check "
-            "fit.grouped()."
+            "the totals for each pattern of predictors instead; fit.grouped() makes them."
         )
     origins = np.repeat(np.arange(counts.size), counts.astype(int))
     y, size, ones = response.y[origins], response.size[origins], np.ones(origins.size)

@@ -108,11 +108,10 @@ class Trend(Test):
         in_sds = typical * math.sqrt(totals.sum() / observed.score_square[0] * totals.sum() / subject.size)
         is_ratio = rows is not None and rows.likelihood.link.scale != "identity"
         remedy = "Try another link, an interaction, or a transformation of the response's main predictors."
-        if axis.levels:
-            remedy = f"Give {axis.label} a place in the model."
-        elif axis.predictor is not None:
+        if axis.predictor is not None:
             name = quote(axis.predictor)
-            remedy = f"Try a curve, such as ns({name}, 3) or I({name}^2), or a transformation of {axis.label}."
+            bend = f"Try a curve, such as ns({name}, 3) or I({name}^2), or a transformation of {name}."
+            remedy = f"Give {name} a place in the model." if axis.levels else bend
         return Description(
             float(abs(curve[worst])),
             f"Along {axis.label} the response strays from the fitted mean by "

@@ -1,6 +1,8 @@
 """A model's arguments as a Python call or a shell command, ready to paste."""
 
+import ast
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +10,13 @@ from typing import Any
 import numpy as np
 
 from lackfit.text import printable
+
+# A column in backticks, which stays as it is; or an argument, with its value if that is text.
+_ARGUMENT = re.compile(
+    r"`(?:\\.|[^`\\])*`"
+    r"|\b(family|link|zero_inflation|dispersion|quadrature|cluster|time|coords)="
+    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")?"""
+)
 
 
 def python_call(arguments: Mapping[str, Any], data: str = "data") -> str:
@@ -32,13 +41,13 @@ def shell_command(
         return None
     data, *words = source or ["DATA.csv"]
     for name, value in arguments.items():
-        flag = name.replace("_", "-")
+        flag = _flag(name)
         if name == "formula" or value is None:
             continue
         if name == "reml":
             words.append("--reml" if value else "--no-reml")
         else:
-            words += [f"--{flag}={value}"] if str(value).startswith("-") else [f"--{flag}", str(value)]
+            words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
     words += flags
     positional = [data, arguments["formula"]]
     look_like_flags = any(word.startswith("-") for word in positional)
@@ -54,7 +63,23 @@ def names_in(value: Any) -> list[str] | None:
 
 def check_flags(arguments: Mapping[str, Any]) -> list[str]:
     """Flags for those arguments of `check` that are names."""
-    return [f"--{flag}={name}" for flag, value in arguments.items() for name in names_in(value) or ()]
+    return [f"{_flag(argument)}={name}" for argument, value in arguments.items() for name in names_in(value) or ()]
+
+
+def with_flags(advice: str) -> str:
+    """Advice that names Python's arguments, as in `family='nbinom2'`, with the command's flags in their place."""
+
+    def respelt(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if name is None:
+            return match.group()
+        return _flag(name) if value is None else f"{_flag(name)} {_shell_word(ast.literal_eval(value))}"
+
+    return _ARGUMENT.sub(respelt, advice)
+
+
+def _flag(argument: str) -> str:
+    return f"--{argument.replace('_', '-')}"
 
 
 def _literal(value: Any) -> str:

@@ -13,6 +13,7 @@ from lackfit.families import get_family
 from lackfit.formula import parse, quote
 from lackfit.frames import Factor
 from lackfit.model.specification import Model
+from lackfit.remedies.columns import given_columns
 from lackfit.remedies.terms import replacing, uncorrelated, variable_text
 
 _MOST_PREDICTORS = 4
@@ -36,7 +37,7 @@ _OTHER_FAMILIES = {
     "inverse_gaussian": ("gamma", "gaussian"),
     "tweedie": ("gamma", "inverse_gaussian"),
     "beta": ("gamma", "gaussian"),
-    "quasipoisson": ("nbinom1", "nbinom2", "tweedie"),
+    "quasipoisson": ("nbinom1", "nbinom2", "poisson", "tweedie", "gamma"),
     "quasibinomial": ("betabinomial", "binomial", "beta"),
 }
 _HURDLES = {"poisson": "truncated_poisson", "nbinom2": "truncated_nbinom2", "nbinom1": "truncated_nbinom2"}
@@ -221,12 +222,13 @@ class Candidates:
             yield Remedy("spread", f"{text}.", {"family": family, "dispersion": f"{before} {added}"}, "spread")
 
     def _dependence(self) -> Iterator[Remedy]:
-        """Remedies in the columns that the checks were given by name."""
-        cluster, time, coords = (self.results.arguments.get(name) for name in ("cluster", "time", "coords"))
-        if isinstance(cluster, str) and cluster not in self.model.sample.groups:
-            formula = self.formula.plus(f"(1 | {quote(cluster)})")
-            yield Remedy("clustering", f"Add a random intercept for {cluster}.", {"formula": formula}, "cluster")
-        if isinstance(time, str) and self.flagged("temporal"):
+        """Remedies in the columns that the checks were given."""
+        named = given_columns(self.results)
+        for cluster in named.get("cluster", ()):
+            if cluster not in self.model.sample.groups:
+                formula = self.formula.plus(f"(1 | {quote(cluster)})")
+                yield Remedy("clustering", f"Add a random intercept for {cluster}.", {"formula": formula}, "cluster")
+        for time in named.get("time", ()) if self.flagged("temporal") else ():
             formula = replacing(self.formula, time, f"ns({quote(time)}, 5)")
             yield Remedy("temporal", f"Add a smooth trend in {time}.", {"formula": formula}, f"curve {time}")
             for group in islice(self.model.sample.groups, 2):
@@ -240,11 +242,7 @@ class Candidates:
                 bend = f"(0 + I(scale({quote(time)})^2) | {':'.join(map(quote, term.group_variables))})"
                 text = f"Let each level of {term.group} bend in its own way over {time}."
                 yield Remedy("temporal", text, {"formula": self.formula.plus(bend)}, f"bend {term.group}")
-        if (
-            isinstance(coords, list | tuple)
-            and self.flagged("spatial")
-            and all(isinstance(name, str) for name in coords)
-        ):
+        if (coords := named.get("coords")) and self.flagged("spatial"):
             margins = self.formula
             for name in coords:
                 margins = parse(replacing(margins, name, f"ns({quote(name)}, 3)"))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from lackfit.model.specification import Model
 from lackfit.refits import Refits
 from lackfit.remedies.calls import check_flags, python_call, shell_command
 from lackfit.remedies.candidates import Candidates, Remedy
+from lackfit.remedies.columns import given_columns
 from lackfit.text import printable
 
 _LEAST_GAIN = 2.0  # of AIC
@@ -108,6 +110,22 @@ def _respecify(base: Model, remedy: Remedy) -> Model:
     return model
 
 
+def _joined(first: Remedy, second: Remedy) -> Remedy:
+    return second._replace(
+        description=f"{first.description} {second.description}", changes={**first.changes, **second.changes}
+    )
+
+
+def _under_each(families: Sequence[_Outcome], remedy: Remedy) -> list[Remedy]:
+    """A remedy that was found under the first of the families, under each that it leaves open."""
+    first = families[0].remedy
+    if "family" not in remedy.changes:
+        return [_joined(family.remedy, remedy) for family in families]
+    joined = _joined(first, remedy)
+    keeps_family = remedy.changes["family"] == first.changes["family"]
+    return [joined if keeps_family else joined._replace(description=remedy.description)]
+
+
 def _aliased_count(model: Model) -> int:
     return int(sum(np.sum(basis.aliased) for basis in (model.design.basis, *model.design.side_bases.values())))
 
@@ -178,12 +196,7 @@ class _Search:
         for first in (leader.remedy for leader in leaders):
             ideas = {outcome.remedy.idea for outcome in better if outcome.remedy.fault != first.fault}
             pairs += [
-                Remedy(
-                    first.fault,
-                    f"{first.description} {second.description}",
-                    {**first.changes, **second.changes},
-                    "both",
-                )
+                _joined(first, second)._replace(fault=first.fault, idea="both")
                 for second in Candidates(_respecify(base, first), self.results)
                 if second.idea in ideas
             ]
@@ -196,18 +209,19 @@ class _Search:
         families = _for_counts(families) or families
         if not families:
             return []
-        stand_in = solve(_respecify(self.fit.model, families[0].remedy))
-        self._refits = self._refits_against(stand_in)
-        mended = [
-            outcome._replace(
-                delta_aic=math.nan,
-                remedy=outcome.remedy._replace(
-                    description=f"{families[0].remedy.description} {outcome.remedy.description}"
-                ),
-            )
-            for outcome in self._improvements(Candidates(stand_in.model, self.results))
-        ]
-        return mended + (families if candidates.shape_fault() else [])
+        best = families[0].remedy
+        stand_in = solve(_respecify(self.fit.model, best))
+        against_the_model, self._refits = self._refits, self._refits_against(stand_in)
+        improvements = self._improvements(Candidates(stand_in.model, self.results))
+        self._refits = against_the_model
+        # Once a fault is mended another family may do better, as when clusters account for all the extra variance.
+        mended = self._try(
+            remedy
+            for outcome in islice(_best_of_each_idea(improvements), _MOST_SUGGESTIONS)
+            for remedy in _under_each(families, outcome.remedy)
+        )
+        with_dispersion = [outcome for outcome in families if get_family(outcome.arguments["family"]).dispersion]
+        return mended + (with_dispersion if candidates.shape_fault() else [])
 
 
 def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | None = None) -> Suggestions:
@@ -219,7 +233,7 @@ def suggest(results: Results, *, executor: Any = None, source: Sequence[str] | N
         return Suggestions()
     search = _Search(fit, results, executor)
     # Without these, a pasted command would stop testing for the very fault that was found.
-    flags = check_flags({name: results.arguments.get(name) for name in ("cluster", "time", "coords")})
+    flags = check_flags(given_columns(results))
     # On the original data, the call for a refitted or grouped model would fit something else.
     is_derived = fit.model.is_derived
     caveat = " Give it the new response or the grouped rows, not the original data." * is_derived

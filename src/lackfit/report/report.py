@@ -1,7 +1,7 @@
 """A mapping from each check to its finding, with the ways to show it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,8 +49,10 @@ class Report(Mapping[str, Finding]):
         return suggest(self.results, source=self.source)
 
     def with_source(self, words: Sequence[str]) -> "Report":
-        """The same report, whose commands read the data from these words."""
-        return replace(self, source=tuple(words))
+        """The same report, whose advice names flags, and whose commands read the data from these words."""
+        from lackfit.report.reproduction import for_the_command
+
+        return Report(for_the_command(self.results), tuple(words))
 
     def _shown(self, wanted: bool | None) -> tuple["Suggestion", ...] | None:
         """Unless told, the suggestions are shown if they are at hand."""

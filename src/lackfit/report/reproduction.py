@@ -1,12 +1,13 @@
-"""The Python and the command that make a report again."""
+"""The Python and the command that make a report again, and its advice as the command spells it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from lackfit.checks import CHECKS
-from lackfit.checks.finding import Results
+from lackfit.checks.finding import Finding, Results
 from lackfit.model.fit import Fit
-from lackfit.remedies.calls import check_flags, names_in, python_call, shell_command
+from lackfit.remedies.calls import check_flags, names_in, python_call, shell_command, with_flags
 
 
 def _arguments(results: Results) -> dict[str, Any]:
@@ -35,3 +36,21 @@ def command(results: Results, source: Sequence[str] | None) -> str | None:
         return None
     flags = check_flags(arguments)
     return shell_command(results.model.model.arguments.given(), [*source, *flags, f"--seed={results.seed}"])
+
+
+def for_the_command(results: Results) -> Results:
+    """Only advice is respelt, so a label that looks like an argument stays as it is."""
+
+    def respelt(finding: Finding) -> Finding:
+        message = finding.message
+        for sentence in finding.advice:
+            message = message.replace(sentence, with_flags(sentence))
+        return replace(finding, message=message, advice=())
+
+    untested = with_flags(results.untested)
+    return replace(
+        results,
+        findings={name: respelt(finding) for name, finding in results.findings.items()},
+        method=results.method.replace(results.untested, untested),
+        untested=untested,
+    )

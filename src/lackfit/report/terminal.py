@@ -31,7 +31,7 @@ def lines(
     yield []
     yield from wrapped(verdict.headline, _STYLES[verdict.status])
     yield from wrapped(verdict.advice)
-    names = min(20, max(len(printable(finding.check)) for finding in findings))
+    names = min(20, max((len(printable(finding.check)) for finding in findings), default=0))
     for finding, before in zip(findings, [None, *findings], strict=False):
         if before is None or before.status != finding.status:
             yield []

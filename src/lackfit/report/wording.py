@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from lackfit.checks.finding import NOT_TESTED, SEVERITY, Finding, Results
+from lackfit.checks.finding import SEVERITY, Finding, Results
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
 from lackfit.text import counted
@@ -60,14 +60,17 @@ class Verdict(NamedTuple):
 
 
 def worst_first(results: Results) -> list[Finding]:
-    """Estimates that are not usable come before any test. A wrong distribution mostly echoes another fault."""
+    """Estimates that are not usable come before any test. A wrong distribution mostly echoes another fault.
+
+    Where no test could be run, the method gives the reason once, in place of each test.
+    """
 
     def rank(finding: Finding) -> tuple[int, bool, bool]:
         is_unusable = finding.status == "problem" and finding.p_value is None
         is_echo = finding.check == "distribution" and finding.status in ("problem", "caution")
         return SEVERITY.index(finding.status), not is_unusable, is_echo
 
-    return sorted(results.findings.values(), key=rank)
+    return sorted((each for each in results.findings.values() if each.message != results.untested), key=rank)
 
 
 def verdict(results: Results) -> Verdict:
@@ -81,10 +84,10 @@ def verdict(results: Results) -> Verdict:
         several = " One fault often sets off several checks, so change one thing and check again."
         headline = f"{counted(len(problems), 'problem')} in {counted(ran, 'check')}: {', '.join(problems)}."
         return Verdict("problem", headline, advice + several * (len(problems) > 1))
+    if results.untested:
+        return Verdict("caution", "The model's fit was not tested.", results.untested)
     if not ran:
         return Verdict("not_applicable", "No check applies, so there is no verdict.", "Each says why below.")
-    if results.method.startswith(NOT_TESTED):
-        return Verdict("caution", "The model's fit was not tested.", results.method.removeprefix(NOT_TESTED).strip())
     headline = f"No problem found in {counted(ran, 'check')}"
     if cautions:
         advice = "Right models often show a caution. Read it, and act only if it is plausible for your study."
