@@ -28,7 +28,11 @@ formulas <- c(
   "poly(x, 3, raw = TRUE)", "bs(x)", "bs(x, df = 6)", "bs(gappy, 4)", "bs(x, degree = 1, knots = c(6, 3))",
   "0 + bs(x, df = 5, degree = 2, intercept = TRUE)", "bs(ties, df = 7)", "ns(x)", "ns(x, 2)", "splines::ns(x, df = 3)",
   "ns(x, 6)", "ns(ties, df = 5)", "ns(x, knots = c(3, 5))", "ns(x, df = 3, Boundary.knots = c(2, 8))",
-  "0 + ns(z, df = 4, intercept = TRUE)"
+  "0 + ns(z, df = 4, intercept = TRUE)", "cut(z, 3)", "cut(ties, 2, right = FALSE) * b", "cut(x, c(Inf, 2.5, 0, 5))",
+  "cut(ties, c(0, 3, 14), include.lowest = TRUE)", "cut(ties, c(0, 3, 14), right = F, include.lowest = T)",
+  "cut(x, quantile(x), include.lowest = TRUE)", "cut(x, seq(0, 15, by = 2.5))", "cut(x + 1000, 3)",
+  "cut(x * 10000, 3, dig.lab = 5)", "cut(x, c(0, 3, 6, 20), c(\"out\", \"mid\", \"out\"))",
+  "cut(x, seq(from = 0, to = 12, length.out = 4), labels = FALSE)", "cut(x, c(0, median(x), max(x)))"
 )
 columns <- function(matrix) unname(t(signif(unclass(matrix)[, , drop = FALSE], 11)))
 cases <- lapply(formulas, function(right) {
@@ -37,7 +41,8 @@ cases <- lapply(formulas, function(right) {
   fitted <- model.matrix(terms(frame), frame)
   predictors <- delete.response(terms(frame))
   # R itself cannot relevel or rescale some new data; those cases have no prediction.
-  predicted <- tryCatch(
+  # Nor does it keep the breaks that cut() learnt.
+  predicted <- if (!grepl("cut.*(quantile|median|, [23][,)])", right)) tryCatch(
     columns(model.matrix(predictors, model.frame(predictors, new, xlev = .getXlevels(predictors, frame)))),
     error = function(error) NULL
   )

@@ -21,6 +21,7 @@ def r_spelling(name):
 def in_r_order(result, r_names):
     terms = result.mean.terms
     names = [r_spelling(name).replace("Intercept", "(Intercept)") for term in terms for name in term.names]
+    r_names = [r_spelling(name) for name in r_names]
     assert sorted(names) == sorted(r_names)
     return np.concatenate([term.dense(len(result.rows)) for term in terms])[[names.index(name) for name in r_names]]
 

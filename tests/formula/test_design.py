@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,57 @@ def test_limits_name_the_term():
         built("y ~ g + factor(id)", data)
     with pytest.raises(LackfitError, match=r"40 effects in \(factor\(g\) \| id\), and the limit is 30"):
         built("y ~ (factor(g) | id)", data)
+
+
+@pytest.mark.parametrize(
+    ("mean", "side", "message"),
+    [
+        ("ns(x, 50):I(bs(x, 50))", "1", r"2,501 fixed columns.* The term ns\(x, 50\):I\(bs\(x, 50\)\) has 2,500"),
+        ("bs(x, 90) + (ns(x, 40) | g)", "1", "41 effects"),
+        ("bs(x, 90)", "poly(x, 20):bs(x, 70)", "1,401 columns of 200,000 rows in the dispersion.* limit is 1,250"),
+    ],
+)
+def test_a_refusal_comes_before_any_basis_is_made(mean, side, message):
+    data = as_frame({"y": np.ones(200_000), "x": np.arange(200_000.0), "g": np.arange(200_000) % 9})
+    tracemalloc.start()
+    with pytest.raises(LackfitError, match=message):
+        build(parse(f"y ~ {mean}"), data, sides={"dispersion": parse(side, one_sided=True)})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * data["x"].nbytes
+
+
+@pytest.mark.parametrize("breaks", ["3", "quantile(x, c(0, 0.3, 0.7, 1)), include.lowest = TRUE"])
+def test_cut_predicts_from_the_breaks_that_it_learnt(breaks):
+    recipe = built(f"y ~ cut(x, {breaks})").recipe
+    assert_array_equal(recipe.apply(pd.DataFrame({"x": [4.0, 6.0]})).mean.terms[1].codes, [0, 1])
+    with pytest.raises(LackfitError, match=r"row 0, where x is 8\. Give breaks"):
+        recipe.apply(pd.DataFrame({"x": [8.0]}))
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("cut(x, c(1, 4, 7))", r"row 11, where x is 1\..*include\.lowest"),
+        ("cut(k, quantile(k, c(0, 0.1, 1)))", "breaks must all differ"),
+        ("cut(x, 2, c('low'))", "each of the 2 intervals"),
+        ("cut(x, seq(0, 1e9))", "at most 10,000"),
+    ],
+)
+def test_cut_refuses(term, message):
+    with pytest.raises(LackfitError, match=message):
+        built(f"y ~ {term}")
+
+
+def test_a_value_on_a_quantile_falls_as_in_r():
+    data = {"y": np.ones(29), "x": np.arange(29)}
+    term = built("y ~ cut(x, quantile(x, seq(0, 1, length.out = 29)), FALSE, TRUE)", data).mean.terms[1]
+    assert_array_equal(term.values[0], [1, 1, 2, 3, 4, 6, 6, 7, 8, 9, 11, 11, 12, 14, 14, 15, 16, 17, 18, 20, 21, 21, 22, 23, 24, 25, 27, 28, 28])
+
+
+def test_inf_is_a_column_except_among_constants():
+    assert parse("cbind(Inf, n - Inf) ~ x").variables == ("Inf", "n", "x")
+    assert names(built("y ~ 0 + cut(x, c(-Inf, 2, Inf))").mean)[0].endswith("[(-Inf,2]]")
 
 
 def test_a_side_has_no_random_term():

@@ -23,6 +23,7 @@ FRAME = as_frame(
 ATOMS = [*"xxxzzzaa0123.", "flag", "`no value`", '"p"', "TRUE", "pi", "1e999", "c(2, 3)", 'c("p", 1)', "poly(z, 2)"]
 OPERATORS = [*"+++-**::/^|&<", "||", "==", "!=", "%in%", "%%", "**"]
 KEYWORDS = ["df", "degree", "knots", "raw", "ref", "levels", "center", "base", "sep", "Boundary.knots", "call"]
+KEYWORDS += ["labels", "right", "by", "length.out"]
 FUNCTIONS = [*_FUNCTIONS, "cbind", "np.log"]
 
 

@@ -1,11 +1,20 @@
 """Orthogonal polynomials and splines: learnt once from the training values, then evaluated anywhere."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A basis that is not evaluated yet, so that a model with too many columns is refused before it takes memory."""
+
+    width: int
+    evaluate: Callable[[], Floats]
 
 
 @dataclass(frozen=True)

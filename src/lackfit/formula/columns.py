@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError, listed
 from lackfit.formula.algebra import Bar, Expansion, Product, product_label
+from lackfit.formula.bases import Deferred
 from lackfit.formula.factors import cross
 from lackfit.formula.rows import UsedRows
 from lackfit.formula.syntax import Node
@@ -18,6 +19,7 @@ from lackfit.frames import Factor
 
 MAX_FIXED_COLUMNS = 2_000
 MAX_RANDOM_EFFECTS = 30
+MAX_SIDE_CELLS = 250_000_000  # A side formula's columns are stored in full.
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,41 @@ class Columns:
 _INTERCEPT = Term("Intercept", (), ("Intercept",), (), None, 1)
 
 
+def require_within_limits(mean: Expansion, sides: Mapping[str, Expansion], rows: UsedRows) -> None:
+    """Counts the columns without making them."""
+    as_group = "Leave out an identifier, or make it the group of a random term: (1 | group)."
+    limits = [(mean, MAX_FIXED_COLUMNS, "fixed columns", as_group)]
+    limits += [(bar.effects, MAX_RANDOM_EFFECTS, f"effects in {bar.text()}", as_group) for bar in mean.bars]
+    most = min(MAX_FIXED_COLUMNS, MAX_SIDE_CELLS // len(rows.positions))
+    for name, side in sides.items():
+        limits.append((side, most, f"columns of {len(rows.positions):,} rows in the {name} formula", "Pool levels."))
+    for expansion, limit, what, remedy in limits:
+        sizes = {node.text: _size(node, rows) for node in expansion.variables()}
+        baselines = _with_baseline(expansion, {text for text, (_, is_factor) in sizes.items() if is_factor})
+        widths = [
+            math.prod(sizes[node.text][0] - (node.text in baseline) for node in product)
+            for product, baseline in zip(expansion.terms, baselines, strict=True)
+        ]
+        if (total := sum(widths) + expansion.intercept) > limit:
+            widest = expansion.terms[widths.index(max(widths))]
+            has_factor = any(sizes[node.text][1] for node in widest)
+            raise LackfitError(
+                f"The model has {total:,} {what}, and the limit is {limit:,}. The term {product_label(widest)} has "
+                f"{max(widths):,}. {remedy if has_factor else 'Use fewer terms, or smaller bases.'}"
+            )
+
+
+def _size(node: Node, rows: UsedRows) -> tuple[int, bool]:
+    """A variable's levels or columns, and whether it is a factor."""
+    if isinstance(planned := rows.scope.planned(node), Deferred):
+        return planned.width, False
+    values = _predictor(node, rows)
+    return (len(values.levels), True) if isinstance(values, Factor) else (len(values), False)
+
+
 def make_columns(expansion: Expansion, rows: UsedRows, *, clusters: bool = True) -> Columns:
     """With `clusters` false, the grouping columns are not read and every cluster is unknown."""
-    terms = _terms(expansion, rows, MAX_FIXED_COLUMNS, "fixed columns")
+    terms = _terms(expansion, rows)
     offsets = [rows.numbers(node) for node in expansion.offsets]
     offset = sum(offsets[1:], offsets[0]) if offsets else None
     return Columns(terms, offset, tuple(_random_term(bar, rows, clusters) for bar in expansion.bars))
@@ -93,7 +127,7 @@ def make_columns(expansion: Expansion, rows: UsedRows, *, clusters: bool = True)
 
 def _random_term(bar: Bar, rows: UsedRows, clusters: bool) -> RandomTerm:
     scope, count, text = rows.scope, len(rows.positions), bar.text()
-    terms = _terms(bar.effects, rows, MAX_RANDOM_EFFECTS, f"effects in {text}")
+    terms = _terms(bar.effects, rows)
     factor = Factor(np.full(count, -1, np.int32), ())
     if clusters:
         factor = cross([rows.take_factor(scope.factor(node)) for node in bar.group], ":")
@@ -111,20 +145,9 @@ def _random_term(bar: Bar, rows: UsedRows, clusters: bool) -> RandomTerm:
     )
 
 
-def _terms(expansion: Expansion, rows: UsedRows, limit: int, what: str) -> tuple[Term, ...]:
+def _terms(expansion: Expansion, rows: UsedRows) -> tuple[Term, ...]:
     values = {node.text: _predictor(node, rows) for node in expansion.variables()}
-    factors = {text for text, value in values.items() if isinstance(value, Factor)}
-    baselines = list(_with_baseline(expansion, factors))
-    widths = [
-        math.prod(_width(values[node.text]) - (node.text in baseline) for node in product)
-        for product, baseline in zip(expansion.terms, baselines, strict=True)
-    ]
-    if (total := sum(widths) + expansion.intercept) > limit:
-        widest = product_label(expansion.terms[widths.index(max(widths))])
-        raise LackfitError(
-            f"The model has {total:,} {what}, and the limit is {limit:,}. The term {widest} has {max(widths):,}. "
-            "Leave out an identifier, or make it the group of a random term: (1 | group)."
-        )
+    baselines = _with_baseline(expansion, {text for text, value in values.items() if isinstance(value, Factor)})
     terms = [_INTERCEPT] if expansion.intercept else []
     terms += [_term(*pair, values, rows) for pair in zip(expansion.terms, baselines, strict=True)]
     seen = set()
@@ -133,10 +156,6 @@ def _terms(expansion: Expansion, rows: UsedRows, limit: int, what: str) -> tuple
             raise LackfitError(f"Two columns of the model would be named {name!r}. Rename a column or a level.")
         seen.add(name)
     return tuple(terms)
-
-
-def _width(values: Floats | Factor) -> int:
-    return len(values.levels) if isinstance(values, Factor) else len(values)
 
 
 def _predictor(node: Node, rows: UsedRows) -> Floats | Factor:

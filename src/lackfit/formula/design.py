@@ -10,7 +10,7 @@ import pandas as pd
 from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.errors import LackfitError, unknown
 from lackfit.formula.algebra import Expansion
-from lackfit.formula.columns import Columns, make_columns
+from lackfit.formula.columns import Columns, make_columns, require_within_limits
 from lackfit.formula.functions import FACTOR_MAKERS
 from lackfit.formula.model import Formula
 from lackfit.formula.response import ResponseValues, read_response
@@ -92,6 +92,7 @@ def build(
     names = scope.names(nodes)
     rows = UsedRows(scope, names, keep)
     with np.errstate(all="ignore"):  # what a transform spoils is reported with its row
+        require_within_limits(mean, others, rows)
         if rows.missing:
             _refuse_needless_gaps(nodes, rows)
         return Built(

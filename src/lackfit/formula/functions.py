@@ -1,99 +1,31 @@
 """The functions that a formula may call. Each takes a `Call`, then its arguments under R's names."""
 
-import inspect
 from collections.abc import Callable
-from functools import cache, partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, listed, unknown
-from lackfit.formula.bases import Polynomial, Spline, quantile_knots
+from lackfit.errors import LackfitError, unknown
+from lackfit.formula import transforms
+from lackfit.formula.call import Call
 from lackfit.formula.factors import cross, level_numbers
 from lackfit.formula.syntax import Node
 from lackfit.frames import Factor, level_label
 
-if TYPE_CHECKING:
-    from lackfit.formula.scope import Scope
-
-MAX_DEGREE = 20
-MAX_DF = 100
 FACTOR_MAKERS = ("factor", "as.factor", "C", "relevel", "interaction")
 
-_State = TypeVar("_State")
-_signature = cache(inspect.signature)
 
-
-class Call:
-    """One call in a formula: reads its arguments and keeps what it learns from the training data."""
-
-    def __init__(self, node: Node, scope: "Scope") -> None:
-        self.node, self.scope = node, scope
-
-    def result(self) -> Any:
-        name = self.node.value
-        if name not in _FUNCTIONS:
-            hint = "cbind() can only be the whole response. " if name == "cbind" else ""
-            raise LackfitError(
-                f"{hint}A formula cannot call {name}() here. Compute the term as a column first, "
-                f"or use: {', '.join(sorted(_FUNCTIONS, key=str.lower))}."
-            )
-        function = _FUNCTIONS[name]
-        pairs = list(zip(self.node.keywords, self.node.parts, strict=True))
-        unnamed = [part for key, part in pairs if key is None]
-        named = {key.replace(".", "_").lower(): part for key, part in pairs if key is not None}
-        if len(unnamed) + len(named) < len(pairs):
-            raise self.error("an argument is given twice")
-        try:
-            _signature(function).bind(self, *unnamed, **named)
-        except TypeError as error:
-            accepted = [key.replace("_", ".") for key in _signature(function).parameters][1:]
-            raise self.error(f"{error}. The arguments of {name}() are: {listed(accepted)}") from None
-        return function(self, *unnamed, **named)
-
-    def error(self, problem: str) -> LackfitError:
-        return LackfitError(f"In {self.node.text}: {problem}.")
-
-    def learn(self, compute: Callable[[], _State]) -> _State:
-        return self.scope.learn("call", self.node.text, compute)
-
-    def known(self, x: Floats) -> Floats:
-        """What a transform learns from: as in R, also the rows that another column's gaps will remove."""
-        known = x[np.isfinite(x)]
-        if not len(known):
-            raise self.error("no row has a finite value")
-        return known
-
-    def constant(self, node: Node | None, default: Any = None) -> Any:
-        if node is None:
-            return default
-        value = self.scope.value(node)
-        if not isinstance(value, bool | float | str | tuple):
-            raise self.error(f"{node.text} must be a constant, not a column")
-        return value
-
-    def constants(self, node: Node) -> tuple[Any, ...]:
-        value = self.constant(node)
-        return value if isinstance(value, tuple) else (value,)
-
-    def finite(self, node: Node) -> Floats:
-        values = self.constants(node)
-        if not all(isinstance(value, float) and np.isfinite(value) for value in values):
-            raise self.error(f"{node.text} must be finite numbers")
-        return np.sort(values)
-
-    def whole(self, node: Node | None, default: int, low: int, high: int) -> int:
-        value = self.constant(node, float(default))
-        if not (isinstance(value, float) and value.is_integer() and low <= value <= high):
-            raise self.error(f"{node.text if node else value} must be a whole number from {low} to {high}")
-        return int(value)
-
-    def switch(self, node: Node | None) -> bool:
-        value = self.constant(node, False)
-        if not isinstance(value, bool):
-            raise self.error(f"expected TRUE or FALSE, not {node.text if node else value}")
-        return value
+def result_of(call: Call) -> Any:
+    name = call.node.value
+    if name not in _FUNCTIONS:
+        hint = "cbind() can only be the whole response. " if name == "cbind" else ""
+        raise LackfitError(
+            f"{hint}A formula cannot call {name}() here. Compute the term as a column first, "
+            f"or use: {', '.join(sorted(_FUNCTIONS, key=str.lower))}."
+        )
+    return call.apply(_FUNCTIONS[name])
 
 
 def _pointwise(function: Callable[[Any], Any]) -> Callable[..., Any]:
@@ -102,18 +34,6 @@ def _pointwise(function: Callable[[Any], Any]) -> Callable[..., Any]:
 
 def _parallel(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda call, x, *others: reduce(function, map(call.scope.numbers, (x, *others)))
-
-
-def _summary(function: Callable[[Floats], Any]) -> Callable[..., Any]:
-    def summarize(call: Call, x: Node, *, na_rm: Node | None = None) -> float:
-        call.switch(na_rm)
-        return call.learn(lambda: float(function(call.known(call.scope.number_column(x)))))
-
-    return summarize
-
-
-def _root_mean_square(x: Floats) -> float:
-    return float(np.sqrt((x**2).sum() / max(len(x) - 1, 1)))
 
 
 def _log(call: Call, x: Node, base: Node | None = None) -> Any:
@@ -127,6 +47,20 @@ def _round(call: Call, x: Node, digits: Node | None = None) -> Any:
 
 def _combine(call: Call, first: Node, *others: Node) -> tuple[Any, ...]:
     return tuple(value for part in (first, *others) for value in call.constants(part))
+
+
+def _sequence(
+    call: Call, from_: Node, to: Node, by: Node | None = None, *, length_out: Node | None = None
+) -> tuple[float, ...]:
+    first, last = call.number(from_), call.number(to)
+    if length_out is not None:
+        if by is not None:
+            raise call.error("give by or length.out, not both")
+        return tuple(np.linspace(first, last, call.whole(length_out, 2, 2, transforms.MAX_BREAKS)).tolist())
+    step = np.copysign(1, last - first) if by is None else call.number(by)
+    if not (step and 0 <= (steps := (last - first) / step + 1e-10) < transforms.MAX_BREAKS):
+        raise call.error(f"the steps must lead from {first:g} to {last:g} in at most {transforms.MAX_BREAKS:,} values")
+    return tuple(np.clip(first + step * np.arange(int(steps) + 1), min(first, last), max(first, last)).tolist())
 
 
 def _ifelse(call: Call, test: Node, yes: Node, no: Node) -> Floats | Factor:
@@ -188,62 +122,6 @@ def _interaction(call: Call, x: Node, *others: Node, sep: Node | None = None, dr
     return cross(factors, level_label(call.constant(sep, ".")), first_fastest=True)
 
 
-def _scale(call: Call, x: Node, center: Node | None = None, scale: Node | None = None) -> Floats:
-    values = call.scope.number_column(x)
-
-    def learn() -> tuple[float, float]:
-        shift, spread, known = call.constant(center, True), call.constant(scale, True), call.known(values)
-        if not isinstance(shift, bool | float) or not isinstance(spread, bool | float):
-            raise call.error("center and scale must each be TRUE, FALSE or a number")
-        if shift is True and spread is True and known.min() == known.max():
-            raise call.error(f"{x.label} does not vary, so it cannot be scaled. Remove the term")
-        shift = float(known.mean() if shift is True else shift)
-        return shift, _root_mean_square(known - shift) if spread is True else 1.0 if spread is False else spread
-
-    shift, spread = call.learn(learn)
-    return (values - shift) / spread
-
-
-def _poly(call: Call, x: Node, degree: Node | None = None, *, raw: Node | None = None) -> Floats:
-    values, order = call.scope.number_column(x), call.whole(degree, 1, 1, MAX_DEGREE)
-    if call.switch(raw):
-        return np.array([values**power for power in range(1, order + 1)])
-    return call.learn(lambda: Polynomial.learn(call.known(values), order, call.node.text))(values)
-
-
-def _spline(
-    natural: bool,
-    call: Call,
-    x: Node,
-    df: Node | None = None,
-    knots: Node | None = None,
-    degree: Node | None = None,
-    *,
-    intercept: Node | None = None,
-    boundary_knots: Node | None = None,
-) -> Floats:
-    values = call.scope.number_column(x)
-
-    def learn() -> Spline:
-        if natural and degree is not None:
-            raise call.error("a natural spline is always cubic. Leave out the degree, or use bs()")
-        known, order, whole = call.known(values), call.whole(degree, 3, 1, MAX_DEGREE), call.switch(intercept)
-        edges = (known.min(), known.max()) if boundary_knots is None else call.finite(boundary_knots)
-        if len(edges) != 2 or edges[0] == edges[1]:
-            raise call.error(f"{x.label} must vary, between two different boundary knots")
-        boundary = float(edges[0]), float(edges[1])
-        if knots is None:
-            fewest = (1 if natural else order) + whole
-            inner = quantile_knots(known, call.whole(df, fewest, fewest, MAX_DF) - fewest, boundary, call.node.text)
-        else:
-            inner = call.finite(knots)
-            if len(inner) > MAX_DF or inner[0] <= boundary[0] or inner[-1] >= boundary[1]:
-                raise call.error(f"give at most {MAX_DF} knots, strictly between {boundary[0]:g} and {boundary[1]:g}")
-        return Spline(inner, boundary, order, whole, natural)
-
-    return call.learn(learn)(values)
-
-
 _POINTWISE = ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tan", "floor", "ceil")
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _pointwise(getattr(np, name)) for name in _POINTWISE},
@@ -251,21 +129,26 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("pmin", "minimum"), _parallel(np.minimum)),
     **dict.fromkeys(("pmax", "maximum"), _parallel(np.maximum)),
     **dict.fromkeys(("ifelse", "where"), _ifelse),
-    "I": lambda call, x: call.scope.value(x),
+    "I": lambda call, x: call.scope.planned(x),
     "as.numeric": _as_numeric,
-    "bs": partial(_spline, False),
+    "bs": partial(transforms.spline, False),
     "c": _combine,
     "ceiling": _pointwise(np.ceil),
+    "cut": transforms.cut,
     "interaction": _interaction,
     "log": _log,
-    "mean": _summary(np.mean),
-    "median": _summary(np.median),
-    "ns": partial(_spline, True),
+    "max": transforms.summary(np.max),
+    "mean": transforms.summary(np.mean),
+    "median": transforms.summary(np.median),
+    "min": transforms.summary(np.min),
+    "ns": partial(transforms.spline, True),
     "offset": _pointwise(np.asarray),
-    "poly": _poly,
+    "poly": transforms.polynomial,
     "power": lambda call, x, y: np.power(call.scope.numbers(x), call.scope.numbers(y)),
+    "quantile": transforms.quantile,
     "relevel": _relevel,
     "round": _round,
-    "scale": _scale,
-    "sd": _summary(lambda x: _root_mean_square(x - x.mean())),
+    "scale": transforms.scale,
+    "sd": transforms.summary(lambda x: transforms.root_mean_square(x - x.mean())),
+    "seq": _sequence,
 }

@@ -1,6 +1,6 @@
 """The rows that a model uses, and the checked values of its variables on them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class UsedRows:
         self.check(taken, node.text, [node])
         return taken
 
-    def check(self, values: Floats | Factor, label: str, sources: Iterable[Node]) -> None:
+    def check(self, values: Floats | Factor, label: str, sources: Sequence[Node]) -> None:
         """Refuse values that a transform has left undefined or infinite."""
         proper = values.codes >= 0 if isinstance(values, Factor) else np.isfinite(values)
         if proper.all():
@@ -95,9 +95,11 @@ class UsedRows:
         row = int(np.atleast_2d(proper).all(axis=0).argmin())
         inputs = listed(f"{name} is {self._shown(name, row)}" for name in self.scope.names(sources))
         infinite = not isinstance(values, Factor) and np.isinf(values[..., row]).any()
+        is_cut = any(part.is_call("cut") for node in sources for part in node.walk())
+        remedy = "Give breaks that take it in, if need be with include.lowest = TRUE" if is_cut else "Change the term"
         raise LackfitError(
             f"{label} is {'infinite' if infinite else 'undefined'} in {self.name(row)}"
-            f"{', where ' + inputs if inputs else ''}. Change the term, or correct or remove the row."
+            f"{', where ' + inputs if inputs else ''}. {remedy}, or correct or remove the row."
         )
 
     def _shown(self, name: str, row: int) -> str:

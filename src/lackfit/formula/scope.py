@@ -12,8 +12,10 @@ import pandas as pd
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
+from lackfit.formula.bases import Deferred
+from lackfit.formula.call import Call
 from lackfit.formula.factors import level_numbers, refuse_misread_numbers
-from lackfit.formula.functions import Call
+from lackfit.formula.functions import result_of
 from lackfit.formula.operators import operate
 from lackfit.formula.syntax import Node
 from lackfit.frames import Factor, as_factor, as_values, row_name, series
@@ -57,6 +59,12 @@ class Scope:
         return self._factors[name]
 
     def value(self, node: Node) -> Any:
+        if isinstance(planned := self.planned(node), Deferred):
+            self._values[node.text] = planned.evaluate()
+        return self._values[node.text]
+
+    def planned(self, node: Node) -> Any:
+        """The value, except that a basis may be `Deferred`."""
         if node.text not in self._values:
             value = self._evaluate(node)
             self._values[node.text] = float(value) if getattr(value, "ndim", None) == 0 else value
@@ -99,8 +107,8 @@ class Scope:
         if node.kind == "name":
             return self._as_trained(node.value) if self.names([node]) else math.pi
         if node.kind == "brackets":
-            return self.value(node.parts[0])
-        return Call(node, self).result() if node.kind == "call" else operate(node, self)
+            return self.planned(node.parts[0])
+        return result_of(Call(node, self)) if node.kind == "call" else operate(node, self)
 
     def _as_trained(self, name: str) -> Floats | Factor:
         """The column as the kind of value that it was in training."""

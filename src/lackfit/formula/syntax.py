@@ -1,12 +1,11 @@
 """A Pratt parser with R's operator precedence."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from lackfit.errors import LackfitError
-from lackfit.formula.tokens import TRUTH, Token, quote, syntax_error, tokenize, unquote
+from lackfit.formula.tokens import CONSTANTS, Token, quote, syntax_error, tokenize, unquote
 
 MAX_DEPTH = 50
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -14,7 +13,7 @@ COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _INFIX = {"|": 1, "||": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, "%in%": 7, "%%": 7, "%/%": 7, ":": 8, "^": 10}
 _INFIX |= dict.fromkeys(COMPARISONS, 4) | {"**": _INFIX["^"]}
 _PREFIX = {"!": 3, "+": 9, "-": 9}
-_SWITCHES = {"raw", "center", "scale", "intercept", "drop", "na.rm"}
+_SWITCHES = {"raw", "center", "scale", "intercept", "drop", "na.rm", "labels", "include.lowest", "right"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +149,8 @@ class _Parser:
             return Node("constant", unquote(text), text)
         if kind == "name" and self.accept("("):
             return self.call(text)
-        if text in TRUTH or text == "np.pi":
-            return Node("constant", TRUTH.get(text, math.pi), text)
+        if text in CONSTANTS:
+            return Node("constant", CONSTANTS[text], text)
         if text == ".":
             return Node("dot", None, text)
         name = unquote(text) if kind == "quoted" else text
@@ -166,8 +165,11 @@ class _Parser:
                 keyword = self.advance().text
                 self.advance()
             part = self.expression()
-            if keyword in _SWITCHES and part.text in ("T", "F"):  # anywhere else these are columns
+            # Anywhere else T, F and Inf are columns.
+            if keyword in _SWITCHES and part.text in ("T", "F"):
                 part = Node("constant", part.text == "T", part.text)
+            elif spelling == "c" and part.text in ("Inf", "+Inf", "-Inf"):
+                part = Node("constant", float(part.text), part.text)
             keywords.append(keyword)
             parts.append(part)
         self.close()

@@ -1,12 +1,13 @@
 """Split the text of a formula into tokens."""
 
+import math
 import re
 from typing import NamedTuple
 
 from lackfit.errors import LackfitError
 
 MAX_LENGTH = 100_000
-TRUTH = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "np.pi": math.pi, "np.inf": math.inf}
 
 # \w lacks the combining marks that accents, and the vowels of many scripts, are written with.
 _NAME = r"(?:[^\W\d]|\.(?![0-9]))[\w.\u0300-\u167f\u1681-\u1fff\u3099\u309a]*"
@@ -52,7 +53,7 @@ def syntax_error(text: str, token: Token, problem: str) -> LackfitError:
 
 def quote(name: str) -> str:
     """A column name as a formula must spell it."""
-    if _PLAIN_NAME.fullmatch(name) and name not in TRUTH and name not in (".", "np.pi"):
+    if _PLAIN_NAME.fullmatch(name) and name not in CONSTANTS and name != ".":
         return name
     return "`" + re.sub(r"([`\\])", r"\\\1", name) + "`"
 

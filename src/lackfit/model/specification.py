@@ -24,7 +24,6 @@ from lackfit.model.response import Reader
 from lackfit.model.sample import Sample, aligned
 
 SIDES = {"dispersion": DISPERSION, "zero_inflation": ZERO_LOGIT}
-MOST_SIDE_CELLS = 250_000_000  # These formulas' columns are stored in full.
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,12 +215,6 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
 
 def _check_structure(model: Model) -> None:
     response, nodes = model.sample.response, model.arguments.quadrature
-    for name, side in model.sides.items():
-        if (cells := response.y.size * len(side.names)) > MOST_SIDE_CELLS:
-            raise LackfitError(
-                f"The {name} formula has {cells:,} rows × columns, and the limit is {MOST_SIDE_CELLS:,}. Pool the "
-                f"levels of {max(side.terms, key=lambda term: len(term.names)).label}, or drop it."
-            )
     for term in model.mean.random:
         clusters = np.count_nonzero(np.bincount(term.factor.codes, response.active))
         if clusters < 2:
