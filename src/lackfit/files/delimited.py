@@ -1,5 +1,6 @@
 """CSV, TSV and their like, as a grid of text."""
 
+import codecs
 import csv
 import io
 import re
@@ -17,16 +18,16 @@ from lackfit.files.request import Request
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_HEAD_CHARACTERS = 1 << 20
+_HEAD_BYTES = 1 << 20
 
 Record = tuple[int, int, list[str]]  # first line, last line, cells
 
 
 def read_grid(content: bytes, sep: str | None, encoding: str | None, request: Request) -> Grid:
-    text = _decoded(content, encoding, request).lstrip("\ufeff").removesuffix("\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    head = text[: text.find("\n", _HEAD_CHARACTERS) + 1 or None]
+    content = _plain_line_ends(_in_utf8(content, encoding, request)).removesuffix(b"\x1a")
+    while content.startswith(codecs.BOM_UTF8):
+        content = content.removeprefix(codecs.BOM_UTF8)
+    head = content[: content.find(b"\n", _HEAD_BYTES) + 1 or None].decode()
     if "\0" in head:
         raise LackfitError(
             "The file is not text, a workbook or Parquet. Save it as one of those or, if it is UTF-16 without a "
@@ -42,13 +43,14 @@ def read_grid(content: bytes, sep: str | None, encoding: str | None, request: Re
     last_needed = max(choose_columns(header, request.quietly()).values(), default=0)
     if titles := [line for line, _, cells in records[:at] if "".join(cells).strip()]:
         request.notes.append(f"Skipped {on_lines(titles)}, above the header.")
-    return _regular_grid(text, header, header_end, sep) or _irregular_grid(text, at, sep, last_needed, request)
+    regular = _regular_grid(content, header, header_end, sep)
+    return regular or _irregular_grid(content.decode(), at, sep, last_needed, request)
 
 
-def _decoded(content: bytes, encoding: str | None, request: Request) -> str:
+def _in_utf8(content: bytes, encoding: str | None, request: Request) -> bytes:
     if encoding is not None:
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
             raise LackfitError(f"Cannot read the file with --encoding {encoding!r}: {error}.") from error
     from charset_normalizer import from_bytes
@@ -62,7 +64,14 @@ def _decoded(content: bytes, encoding: str | None, request: Request) -> str:
         raise LackfitError("The file is not text in UTF-8, UTF-16 or Windows-1252. If it is text, give --encoding.")
     if match.encoding == "cp1252":
         request.notes.append("Read the text as Windows-1252. If its letters look wrong, give --encoding.")
-    return str(match)
+    return content if match.encoding == "utf_8" else str(match).encode()
+
+
+def _plain_line_ends(content: bytes) -> bytes:
+    for end in (b"\r\n", b"\r\n", b"\r"):  # twice, for a file that was converted to Windows twice
+        if b"\r" in content:
+            content = content.replace(end, b"\n")
+    return content
 
 
 def _sniffed(head: str, request: Request) -> str:
@@ -90,21 +99,22 @@ def _records(text: str, sep: str) -> Iterator[Record]:
         raise _open_quote(start) from error
 
 
-def _regular_grid(text: str, header: list[str], header_end: int, sep: str) -> Grid | None:
+def _regular_grid(content: bytes, header: list[str], header_end: int, sep: str) -> Grid | None:
     """The fast way, for a file with one full row a line. None for any other."""
-    if sep == " " or (' "' in text and f'{sep} "' in text):  # pyarrow does not skip padding
-        return None
+    has_quotes = b'"' in content
+    if sep == " " or (has_quotes and b' "' in content and re.search(f'{re.escape(sep)} +"'.encode(), content)):
+        return None  # pyarrow does not skip padding
     names = [str(at) for at in range(len(header))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(content),
             pyarrow.csv.ReadOptions(skip_rows=header_end, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False, newlines_in_values=has_quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.arange(header_end, text.count("\n") + (not text.endswith("\n"))) + 1
+    lines = np.arange(header_end, content.count(b"\n") + (not content.endswith(b"\n"))) + 1
     return Grid(header, table.columns, lines, sep) if len(lines) == len(table) else None
 
 

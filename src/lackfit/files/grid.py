@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from lackfit.errors import listed
 
+_FOOT_ROWS = 30
+
 
 @dataclass(frozen=True)
 class Column:
@@ -72,10 +74,20 @@ class Grid:
     def drop(self, rows: Sequence[int] | np.ndarray) -> "Grid":
         if not len(rows):
             return self
-        return self.take(np.delete(np.arange(len(self.lines)), rows))
+        stays = np.ones(len(self.lines), bool)
+        stays[rows] = False
+        mask = pa.array(stays)
+        return replace(self, columns=[column.filter(mask) for column in self.columns], lines=self.lines[stays])
 
-    def take(self, rows: np.ndarray) -> "Grid":
-        return replace(self, columns=[column.take(rows) for column in self.columns], lines=self.lines[rows])
+    def last(self, count: int) -> "Grid":
+        return replace(self, columns=[column[-count:] for column in self.columns], lines=self.lines[-count:])
+
+    def foot(self) -> range:
+        """The rows that can be notes or summaries, from the bottom up, leaving at least one above them."""
+        return range(len(self.lines) - 1, max(len(self.lines) - 1 - _FOOT_ROWS, 0), -1)
+
+    def count(self, column: int, text: str, among: np.ndarray | slice = slice(None)) -> int:
+        return int(pc.equal(self.column(column, "").cells, text).to_numpy(zero_copy_only=False)[among].sum())
 
 
 def on_lines(lines: Sequence[int] | np.ndarray) -> str:

@@ -27,7 +27,12 @@ def find_header(rows: Sequence[Sequence[str]], needed: Sequence[str]) -> int:
     if not any(filled):
         raise LackfitError("The file is empty.")
     usual = Counter(filter(None, filled)).most_common(1)[0][0]
-    return max(range(len(rows)), key=lambda at: (matches(rows[at], needed), 2 * filled[at] > usual))
+    merits = []
+    for row, count in zip(rows, filled, strict=True):
+        merits.append((matches(row, needed), 2 * count > usual))
+        if merits[-1] == (len(needed), True):
+            break
+    return merits.index(max(merits))
 
 
 def choose_columns(header: Sequence[str], request: Request) -> dict[str, int]:

@@ -12,6 +12,7 @@ from lackfit.files.request import Request
 
 _OTHER_MARK = {".": ",", ",": "."}
 _NOTES = {",": "Read numbers with a decimal comma.", ".": "Read commas in numbers as marks of thousands."}
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _SAMPLE = 1000
 _UNITS = "$€£¥₹%"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
@@ -50,9 +51,9 @@ def plain_numbers(cells: pa.Array, habit: Habit, request: Request) -> np.ndarray
         return values
     if (request.decimal or habit.mark) != ",":
         return _cast(cells, pa.float64()) if request.decimal or habit.point_is_decimal else None
-    if pc.match_substring(cells, ".").true_count:
-        return None
-    values = _cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    valid, offsets, text = cells.buffers()
+    swapped = [valid, offsets, pa.py_buffer(text.to_pybytes().translate(_SWAP_MARKS))]
+    values = _cast(pa.Array.from_buffers(cells.type, len(cells), swapped, offset=cells.offset), pa.float64())
     if values is not None and not request.decimal:
         request.note_once(_NOTES[","])
     return values

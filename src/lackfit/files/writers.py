@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lackfit.errors import LackfitError
+from lackfit.threads import each, slices
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+_PIECE_ROWS, _PIECES_AT_ONCE = 8192, 32
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"^(?:[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]+)$"  # a signed number, or signs alone
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
@@ -19,10 +21,18 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
 def write_delimited(frame: pd.DataFrame, stream: BinaryIO, sep: str) -> None:
     table, terminal = _arrow(frame), stream.isatty()
     names = _inert(pa.array(table.column_names, pa.string()), terminal).to_pylist()
-    columns = [_for_csv(column, terminal) for column in table.columns]
-    pyarrow.csv.write_csv(
-        pa.table(columns, names=names), stream, pyarrow.csv.WriteOptions(delimiter=sep, batch_size=8192)
-    )
+    table = pa.table([_for_csv(column, terminal) for column in table.columns], names=names)
+
+    def spelled(rows: slice) -> pa.Buffer:
+        text, options = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=not rows.start, delimiter=sep)
+        pyarrow.csv.write_csv(table[rows], text, options)
+        return text.getvalue()
+
+    # Spelling out numbers is nearly all the work, and pyarrow would do it on one core.
+    pieces = slices(len(table), _PIECE_ROWS)
+    for first in range(0, len(pieces), _PIECES_AT_ONCE):
+        for text in each(spelled, pieces[first : first + _PIECES_AT_ONCE]):
+            stream.write(text)
 
 
 def write_parquet(frame: pd.DataFrame, stream: BinaryIO) -> None:
@@ -71,7 +81,7 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
 
 
 def _for_csv(column: pa.ChunkedArray, terminal: bool) -> pa.Array:
-    cells = column.combine_chunks()
+    cells = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         cells = cells.dictionary_encode()
     if pa.types.is_dictionary(cells.type):

@@ -1,0 +1,66 @@
+import random
+
+import pytest
+
+from lackfit.errors import LackfitError
+
+BLOCKS = {"north": [3, 8, 4], "east": [7, 1, 9], "south": [2, 6, 5], "west": [11, 4, 4]}
+COUNTS = [count for block in BLOCKS.values() for count in block]
+
+
+def table(summary, above=False, closing=""):
+    """Blocks of rows, each with the row that `summary` makes of its name and counts."""
+    text = "site,plot,count\n"
+    for site, counts in BLOCKS.items():
+        rows = "".join(f"{site},{plot},{count}\n" for plot, count in zip("abc", counts, strict=True))
+        text += f"{summary(site, counts)}\n{rows}" if above else f"{rows}{summary(site, counts)}\n"
+    return text + closing
+
+
+def at_the_end(text):
+    header, *rows = text.splitlines()
+    return "\n".join([header, *sorted(rows, key=lambda row: "Total" in row)])
+
+
+PROVEN = {
+    "below": table(lambda site, counts: f"{site},Total,{sum(counts)}"),
+    "above": table(lambda site, counts: f"{site},Total,{sum(counts)}", above=True),
+    "named": table(lambda site, counts: f"{site} total,,{sum(counts)}", closing="Grand total,,64"),
+    "German": table(lambda site, counts: f"Summe,,{sum(counts)}", closing="Gesamt,,64"),
+    "all": table(lambda site, counts: f"{site},All,{sum(counts)}"),
+    "means": table(lambda site, counts: f"{site},Mean,{sum(counts) / 3:.2f}"),
+    "sums and means": table(lambda site, counts: f"{site},Sum,{sum(counts)}\n{site},Mean,{sum(counts) / 3:.2f}"),
+}
+DOUBTFUL = {
+    "out of date": table(lambda site, counts: f"{site},Total,{sum(counts) + (site == 'east')}"),
+    "sorted": at_the_end(PROVEN["below"]),
+    "of something else": table(lambda site, counts: "Total,,3"),
+}
+
+
+@pytest.mark.parametrize("form", PROVEN)
+def test_summaries_that_add_up_are_left_out(read, form):
+    assert read(PROVEN[form], "count").frame["count"].tolist() == COUNTS
+
+
+@pytest.mark.parametrize("form", DOUBTFUL)
+def test_likely_summaries_need_a_choice(read, form):
+    with pytest.raises(LackfitError, match=r"'Total' on lines .*--na Total.*--keep Total"):
+        read(DOUBTFUL[form], "count")
+    assert read(DOUBTFUL[form], "count", na=["Total"]).frame["count"].tolist() == COUNTS
+    assert len(read(DOUBTFUL[form], "count", keep=["Total"]).frame) == 16
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_level_called_total_is_data(read, seed):
+    draw = random.Random(seed)
+    kinds = draw.choices(["Total", "Partial", "Subtotal", "Average", "Revision"], k=40)
+    rows = [f"{at},{kind},{draw.randint(0, 1)},{draw.randint(1, 20)}\n" for at, kind in enumerate(kinds, 1)]
+    assert read("id,kind,died,days\n" + "".join(rows), "kind died days").frame["kind"].tolist() == kinds
+
+
+def test_a_pair_of_rows_is_no_sum(read):
+    rows = [f"{at},{kind},{at % 4 + len(kind)}\n" for at in range(1, 9) for kind in ("Partial", "Total")]
+    table = read("patient,kind,days\n" + "".join(rows), "kind days")
+    assert len(table.frame) == 16
+    assert "for data" in table.notes[0]
