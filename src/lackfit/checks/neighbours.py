@@ -22,8 +22,10 @@ class _Neighbours(Test):
     group: str | None = None
 
     def __init__(self, cells: Integers, first: Integers, second: Integers, weights: Floats) -> None:
-        self.cells, self.first, self.second = as_codes(cells), first, second
-        self.weights, self.root_sizes = weights / weights.sum(), np.sqrt(np.bincount(cells))
+        from scipy import sparse
+
+        self.cells, self.root_sizes = as_codes(cells), np.sqrt(np.bincount(cells))
+        self.pairs = sparse.csr_array((weights / weights.sum(), (first, second)), (self.root_sizes.size,) * 2)
 
     def statistics(self, batch: Batch) -> Floats:
         values = group_sums(self.cells, self.root_sizes.size, batch.pearson) / self.root_sizes
@@ -31,7 +33,7 @@ class _Neighbours(Test):
 
     def _mean_products(self, values: Floats) -> Floats:
         """A column for each kind of neighbour in `between`."""
-        return (values[:, self.first] * values[:, self.second]) @ self.weights[:, None]
+        return row_dot(values, (self.pairs @ values.T).T)[:, None]
 
     def scores(self, table: Floats) -> Floats:
         return mostly_upper(normal_scores(table)).max(axis=1)

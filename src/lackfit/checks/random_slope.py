@@ -11,7 +11,7 @@ from lackfit.checks.axes import MOST_LEVELS, commonest_levels
 from lackfit.checks.batch import Batch
 from lackfit.checks.scores import normal_scores
 from lackfit.checks.subject import NotApplicable, Subject
-from lackfit.checks.sums import as_codes, group_sums, row_dot
+from lackfit.checks.sums import as_codes, group_sums, row_dot, slope_sums
 from lackfit.checks.test import NEGLIGIBLE_INFLATION, Description, Test, departure
 from lackfit.engine.layout import lies_within
 from lackfit.formula import quote
@@ -70,10 +70,10 @@ class RandomSlope(Test):
         for position, slope in enumerate(self.slopes):
             codes, (score_total, weight_total) = self.codes[slope.group], totals[slope.group]
             for column in slope.columns:
-                weighted = weights * column
-                centre = group_sums(*codes, weighted) / weight_total
-                information = np.maximum(group_sums(*codes, weighted * column) - centre**2 * weight_total, 0)
-                score = group_sums(*codes, scores * column) - centre * score_total
+                score, first, second = slope_sums(*codes, column, scores, weights)
+                centre = first / weight_total
+                information = np.maximum(second - centre * first, 0)
+                score -= centre * score_total
                 total = information.sum(axis=1)
                 found[:, position] += (
                     row_dot(score, score) - dispersion * total,

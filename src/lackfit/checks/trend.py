@@ -1,7 +1,8 @@
 """A mean that is wrong along a predictor or the linear predictor."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from lackfit.checks.scores import joint_scores
 from lackfit.checks.subject import NotApplicable, Subject
 from lackfit.checks.sums import as_codes, group_sums, row_dot
 from lackfit.checks.test import NEGLIGIBLE_SHARE, Description, Test, departure
+from lackfit.engine.design import Design, Shard
 from lackfit.engine.joint import fixed_information
 from lackfit.engine.layout import lies_within
 from lackfit.engine.optimizer import positive_inverse
@@ -25,6 +27,7 @@ _DEGREES = (2, 1, 3, 4, 5, 6, 7)
 _PENALTY_BY_SHAPES = {1: 0.0, 3: 0.35, 6: 0.5}
 # A shape is tried only if the model's columns leave this share of it.
 _NEW_SHARE = 0.02
+_MANY_AXES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +53,12 @@ class Trend(Test):
         weights, solution = subject.observed.information[0], subject.solution
         groups = sorted(subject.sample.groups.values(), key=lambda factor: len(factor.levels)) if solution else []
         self.groups: list[tuple[Integers, int]] = [(as_codes(factor.codes), len(factor.levels)) for factor in groups]
-        inverse = None if solution is None else positive_inverse(fixed_information(solution.design, weights))
+        axes = axes_of(subject)
+        explained = [0.0] * len(axes) if solution is None else _explained(solution.design, axes, weights)
         self.shapes: list[_Shapes] = []
-        for axis in axes_of(subject):
+        for axis, taken in zip(axes, explained, strict=True):
             totals = axis.sums(weights[None])[0]
-            left = np.diag(totals)
-            if solution is not None and inverse is not None:
-                crossed = _by_bin(subject, axis, weights)
-                left = left - crossed @ inverse @ crossed.T
+            left = np.diag(totals) - taken
             basis = _new_shapes(axis, totals, left, with_level=solution is None and axis.predictor is None)
             if basis.size:
                 within = (k for k, (codes, levels) in enumerate(self.groups) if lies_within(codes, levels, axis.codes))
@@ -122,13 +123,18 @@ class Trend(Test):
         )
 
 
-def _by_bin(subject: Subject, axis: Axis, weights: Floats) -> Floats:
-    """The weighted sums of the model's columns in each bin."""
-    shards = subject.solution.design.shards if subject.solution else []
-    parts = each(
-        lambda shard: shard.mean.grouped_sums(weights[shard.rows], axis.codes[shard.rows], axis.sizes.size), shards
-    )
-    return np.asarray(sum(parts))
+def _explained(design: Design, axes: Sequence[Axis], weights: Floats) -> list[Floats]:
+    """For each axis, the information about its bins' means that the model's columns take."""
+
+    def by_bin(shard: Shard) -> list[Floats]:
+        matrix, own = shard.mean, weights[shard.rows]
+        if len(axes) >= _MANY_AXES:  # Each axis reads whole rows, so a copy that holds them together pays.
+            matrix = replace(matrix, dense=np.asfortranarray(matrix.dense))
+        return [matrix.grouped_sums(own, axis.codes[shard.rows], axis.sizes.size) for axis in axes]
+
+    inverse = positive_inverse(fixed_information(design, weights))
+    sums = (np.sum(parts, axis=0) for parts in zip(*each(by_bin, design.shards), strict=True))
+    return [crossed @ inverse @ crossed.T for crossed in sums]
 
 
 def _new_shapes(axis: Axis, totals: Floats, left: Floats, with_level: bool) -> Floats:

@@ -200,7 +200,13 @@ class _Search:
                 for second in Candidates(_respecify(base, first), self.results)
                 if second.idea in ideas
             ]
-        return [pair for pair in self._try(pairs)[:1] if pair.delta_aic < better[0].delta_aic - _LEAST_FURTHER_GAIN]
+        # Two leaders find each other, and so the same model twice.
+        distinct = {frozenset(pair.changes.items()): pair for pair in reversed(pairs)}
+        return [
+            pair
+            for pair in self._try(reversed(distinct.values()))[:1]
+            if pair.delta_aic < better[0].delta_aic - _LEAST_FURTHER_GAIN
+        ]
 
     def _for_quasi(self, candidates: Candidates) -> list[_Outcome]:
         """Remedies are ranked under the best family that has a likelihood, and none compares with the model."""
