@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lackfit as lf
+from lackfit.engine import design
 from lackfit.inference import influence
 
 HERDS = "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)"
@@ -50,6 +51,25 @@ def test_standardized_differences_are_standard_under_the_model(formula, family):
     values = np.array([fit.refit(y).by_cluster("g").standardized for _, y in fit.simulate(40).items()])
     assert abs(values.mean()) < 0.1
     assert values.std() == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("random", ["", "+ (1 | g)", "+ (1 | g) + (1 | h)"])
+@pytest.mark.parametrize("name", ["g", "h", "other"])
+def test_standardized_differences_are_those_of_dense_algebra(monkeypatch, random, name):
+    monkeypatch.setattr(design, "_SHARD_ROWS", 50)
+    rng = np.random.default_rng(2)
+    sizes = {"g": 60, "h": 5, "other": 7, "wide": 24}
+    data = pd.DataFrame({column: rng.integers(size, size=900) for column, size in sizes.items()})
+    data["x"] = rng.normal(size=900)
+    data["y"] = rng.poisson(np.exp(1 + 0.3 * data.x + rng.normal(0, 0.5, 60)[data.g] + 0.2 * data.h))
+    fit = lf.fit(f"y ~ x * factor(wide) {random}", data, family="poisson")
+    mean, cells = fit.fitted().to_numpy(), np.eye(24)[data.wide]
+    fixed, members = np.hstack([cells, cells * data[["x"]].to_numpy()]), np.eye(sizes[name])[data[name]]
+    shared = sum(cov.iloc[0, 0] * np.equal.outer(*[data[g].to_numpy()] * 2) for g, cov in fit.random_cov.items())
+    inverse = np.linalg.inv(np.diag(1 / mean) + shared)
+    left = inverse - inverse @ fixed @ np.linalg.solve(fixed.T @ inverse @ fixed, fixed.T @ inverse)
+    expected = members.T @ (data.y - mean) / np.sqrt(np.diag(members.T @ left @ members))
+    assert_allclose(fit.by_cluster(name).standardized, expected, rtol=1e-6)
 
 
 def test_a_cluster_that_alone_determines_a_coefficient_has_no_influence_figure():

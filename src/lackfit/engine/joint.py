@@ -7,6 +7,7 @@ import numpy as np
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.cholesky import column_count, factor_with, row_products, selected_inverse, solve
 from lackfit.engine.design import Design, Shard
+from lackfit.engine.matrix import Matrix
 from lackfit.engine.optimizer import positive_inverse
 from lackfit.jit import kernel
 from lackfit.threads import each, slices
@@ -58,6 +59,17 @@ def _add_columns(
                 products[s, i] -= whitened[k, i] * absorbed[k, columns[s, i]]
         for i in range(forms.size):
             forms[i] += whitened[k, i] * whitened[k, i]
+
+
+def own_products(matrix: Matrix, coefficients: Floats, groups: Integers) -> Floats:
+    """Each row of the matrix times its own group's row of coefficients."""
+    first, products = len(matrix.dense), np.empty(matrix.height)
+    for rows in slices(matrix.height, 1 + 65_536 // (1 + first)):
+        products[rows] = np.einsum("ij,ji->i", coefficients[groups[rows], :first], matrix.dense[:, rows])
+    coded = np.pad(coefficients[:, first:], ((0, 0), (0, 1)))
+    for slot, cells in enumerate(matrix.cells):
+        products += coded[groups, cells] * (matrix.values[slot] if slot < len(matrix.values) else 1.0)
+    return products
 
 
 def fixed_information(design: Design, weights: Floats) -> Floats:

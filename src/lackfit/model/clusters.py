@@ -1,20 +1,22 @@
 """Each cluster's totals, distance from the model, pull on the coefficients, and uncertainty."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lackfit.arrays import Floats, Integers
+from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.engine.cholesky import column_count, selected_inverse, solve
-from lackfit.engine.joint import Joint, joint_system
+from lackfit.engine.joint import Joint, ShardSystem, joint_system, own_products
 from lackfit.engine.layout import lies_within
+from lackfit.engine.matrix import cross_sums
 from lackfit.engine.mixed import level_covariances
 from lackfit.errors import LackfitError
-from lackfit.frames import Factor
+from lackfit.frames import Factor, compact
 from lackfit.model.solution import Solution
-from lackfit.threads import slices
+from lackfit.threads import each
 
 _MOST_SOLVED_ENTRIES = 50_000_000
 
@@ -48,25 +50,28 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
     inside = [lies_within(block.codes, block.levels, codes) for block in design.blocks]
     own_slots = np.repeat(inside, [len(block.effects) for block in design.blocks]).astype(bool)
 
-    width = len(joint.fixed_root)
-    pulls, absorbed = np.zeros((width, count)), np.zeros((width, count))
-    for part, where, outer, whole in _whitened_columns(joint, own_slots):
-        for k, outer_column, whole_column in zip(range(part.start, part.stop), outer, whole, strict=True):
-            _add_sums(pulls[k], codes[where], outer_column * scores[where])
-            _add_sums(absorbed[k], codes[where], whole_column * weights[where])
-    pulls -= pulls.mean(axis=1, keepdims=True)
-    along_outer, along_whole = np.zeros(design.size), np.zeros(design.size)
-    for part, where, outer, whole in _whitened_columns(joint, own_slots):
-        along_outer[where] += np.einsum("ki,ki->i", pulls[part][:, codes[where]], outer)
-        along_whole[where] += np.einsum("ki,ki->i", pulls[part][:, codes[where]], whole)
+    def per_cluster(of_shard: Callable[[_Clustered], Floats], *shape: int) -> Floats:
+        total = np.zeros((count, *shape))
+        for shard, part in zip(shards, each(of_shard, shards), strict=True):
+            total[shard.clusters] += part
+        return total
+
+    shards, root = list(each(lambda system: _Clustered(system, codes, count), joint.shards)), joint.fixed_root
+    width, every_slot = len(root), np.ones_like(own_slots)
+    # In units of information: the score for the coefficients, and what estimating them takes from the summed score.
+    pulls = per_cluster(lambda shard: shard.column_sums(scores, ~own_slots), width) @ root.T
+    pulls -= pulls.mean(axis=0)
+    absorbed = _squared_lengths(per_cluster(lambda shard: shard.column_sums(weights, every_slot), width) @ root.T)
+    directions = pulls @ root
+    held = per_cluster(lambda shard: shard.information_along(directions, weights, own_slots))
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        lengths = np.einsum("kg,kg->g", pulls, pulls)
+        lengths = _squared_lengths(pulls)
         # Without the cluster, the others hold only this share of the information in the direction of its pull.
-        others = 1 - np.bincount(codes, weights * along_outer * along_whole, count) / (lengths + 1e-300)
+        others = 1 - held / (lengths + 1e-300)
         influence = np.where(others > 1e-8, lengths / others**2, np.nan) / (max(width, 1) * solution.pearson_ratio)
         information = np.bincount(codes, weights, count)
-        variance = _score_variance(solution, joint, factor, information) - np.einsum("kg,kg->g", absorbed, absorbed)
+        variance = _score_variance(solution, joint, shards, factor, information) - absorbed
         variance[variance < 1e-9 * information] = np.nan
         return np.bincount(codes, scores, count) / np.sqrt(variance * solution.pearson_ratio), influence
 
@@ -82,27 +87,47 @@ def conditional_sd(solution: Solution, term: int) -> Floats:
     return np.sqrt(np.maximum(variance, 0))
 
 
-def _add_sums(out: Floats, codes: Integers, values: Floats) -> None:
-    lowest = codes.min()
-    sums = np.bincount(codes - lowest, values)
-    out[lowest : lowest + sums.size] += sums
+def _squared_lengths(vectors: Floats) -> Floats:
+    return np.einsum("gk,gk->g", vectors, vectors)
 
 
-def _whitened_columns(joint: Joint, own_slots: Floats) -> Iterator[tuple[slice, Integers, Floats, Floats]]:
-    """Fixed columns of unit information, less what effects outside the cluster absorb, and less what all do."""
-    for system in joint.shards:
-        shard = system.shard
-        for part in slices(len(joint.fixed_root), max(1, 1_000_000 // shard.mean.height)):
-            outer = shard.mean.times_many(joint.fixed_root[part])
-            own = np.zeros(outer.shape)
-            if own_slots.size:
-                absorbed = joint.fixed_root[part] @ system.absorbed
-                for is_own, loading, columns in zip(own_slots, system.loadings, shard.layout.columns, strict=True):
-                    (own if is_own else outer)[...] -= loading * absorbed[:, columns]
-            yield part, shard.rows, outer, outer + own
+class _Clustered:
+    """A shard's rows by cluster. Sums come before columns are combined, so a row costs only its own entries."""
+
+    def __init__(self, system: ShardSystem, codes: Integers, count: int) -> None:
+        self.system, self.shard = system, system.shard
+        local, self.clusters = compact(codes[self.shard.rows], count)
+        self.local = local.astype(np.intp)
+
+    def effect_sums(self, values: Floats, slots: Booleans) -> Any:
+        """Each cluster's weighted sum of the random columns in some slots, as a sparse matrix."""
+        from scipy import sparse
+
+        layout = self.shard.layout
+        entries = self.system.loadings[slots] * values[self.shard.rows]
+        places = np.tile(self.local, len(entries)), layout.columns[slots].ravel()
+        return sparse.csr_array((entries.ravel(), places), (self.clusters.size, column_count(layout)))
+
+    def column_sums(self, values: Floats, slots: Booleans) -> Floats:
+        """Each cluster's weighted sum of the fixed columns, less what the effects in some slots absorb."""
+        sums = self.shard.mean.grouped_sums(values[self.shard.rows], self.local.astype(np.uint32), self.clusters.size)
+        return sums - self.effect_sums(values, slots) @ self.system.absorbed.T if slots.any() else sums
+
+    def information_along(self, directions: Floats, weights: Floats, own_slots: Booleans) -> Floats:
+        """What each cluster's rows know of the coefficients in a direction of its own."""
+        directions, absorbed = directions[self.clusters], np.ascontiguousarray(self.system.absorbed.T)
+        outer = own_products(self.shard.mean, directions, self.local)
+        own = np.zeros(outer.size)
+        for slot, is_own in enumerate(own_slots):
+            columns = self.shard.layout.columns[slot].astype(np.intp)
+            shift = self.system.loadings[slot] * cross_sums(directions, absorbed, self.local, columns)
+            (own if is_own else outer)[:] -= shift
+        return np.bincount(self.local, weights[self.shard.rows] * outer * (outer + own))
 
 
-def _score_variance(solution: Solution, joint: Joint, factor: Factor, information: Floats) -> Floats:
+def _score_variance(
+    solution: Solution, joint: Joint, shards: list[_Clustered], factor: Factor, information: Floats
+) -> Floats:
     """1′V⁻¹1 for each cluster's rows, where V is the linearized covariance of the working responses."""
     design = solution.design
     if not design.blocks:
@@ -124,18 +149,16 @@ def _score_variance(solution: Solution, joint: Joint, factor: Factor, informatio
                 levels = system.shard.placements[position].levels
                 variance[levels] = mixture @ mixture - np.einsum("s,stg,t->g", mixture, covariances, mixture)
             return variance
-    return _solved_variance(joint, factor, solution.weights, information)
+    return _solved_variance(shards, solution.weights, information)
 
 
-def _solved_variance(joint: Joint, factor: Factor, weights: Floats, information: Floats) -> Floats:
+def _solved_variance(shards: list[_Clustered], weights: Floats, information: Floats) -> Floats:
     """For a grouping that is no random intercept of the model: a solve for each cluster, or NaN if that is too dear."""
     variance = information.copy()
-    for shard, loadings, cholesky, _ in joint.shards:
-        present, local = np.unique(factor.codes[shard.rows], return_inverse=True)
-        size = column_count(shard.layout)
-        if present.size * size > _MOST_SOLVED_ENTRIES:
+    for clustered in shards:
+        shard, loadings, cholesky, _ = clustered.system
+        if clustered.clusters.size * column_count(shard.layout) > _MOST_SOLVED_ENTRIES:
             return np.full(variance.size, np.nan)
-        places = (local * size + shard.layout.columns).ravel()
-        crossed = np.bincount(places, (loadings * weights[shard.rows]).ravel(), present.size * size).reshape(-1, size)
-        variance[present] -= np.einsum("gq,gq->g", crossed, solve(shard.layout, cholesky, crossed))
+        crossed = clustered.effect_sums(weights, np.ones(len(loadings), bool)).toarray()
+        variance[clustered.clusters] -= np.einsum("gq,gq->g", crossed, solve(shard.layout, cholesky, crossed))
     return variance

@@ -38,7 +38,7 @@ def group_rows(model: Model) -> Model:
     formula = parse(model.arguments.formula)
     right = formula.right.names()
     kept = [name for name in sample.columns if name in right]
-    frame = sample.frame.iloc[sample.rows[examples]][kept].reset_index(drop=True)
+    frame = sample.frame[kept].iloc[sample.rows[examples]].reset_index(drop=True)
 
     def add_column(name: str, values: Floats) -> str:
         while name in frame.columns:
