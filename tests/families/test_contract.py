@@ -1,6 +1,6 @@
 """One contract for every family, with and without extra zeros, and for every link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -154,6 +154,15 @@ def test_deviance(subject):
     means = np.minimum(truth.INVERSE_LINKS[subject.family.scale](grid), 1e6)
     gains = [np.nanmax(subject.log_density(np.array(y), means)) - subject.log_density(np.array(y)) for y in subject.y]
     assert_allclose(subject.rows().deviance(subject.y), 2 * np.array(gains), atol=2e-3)
+
+
+@every
+def test_a_rows_deviance_does_not_depend_on_the_others(subject):
+    y, shifts = np.tile(subject.y, 3), np.repeat([0, -0.1, -0.2], subject.y.size)
+    rows = subject.rows(y.size, shifts)
+    for changed in ({}, {"size": rows.size + (shifts < 0)}, {"dispersion": rows.dispersion - shifts}):
+        own = replace(rows, **changed)
+        assert_allclose(own.deviance(y), [own.take([k]).deviance(y[[k]])[0] for k in range(y.size)], atol=1e-10)
 
 
 @every

@@ -63,6 +63,21 @@ def test_a_truncated_count_with_a_vanishing_mean_is_one(family):
     assert (rows.draw(np.random.default_rng(0)) == 1).all()
 
 
+def test_the_truncated_negative_binomial_reaches_the_logarithmic_series():
+    y, law = np.array([1.0, 2, 5, 400]), stats.logser(0.99)
+    rows = truth.rows_of("truncated_nbinom2", np.full(4, np.log(99e-13)), dispersion=1e-13)
+    assert_allclose(rows.mean, law.mean())
+    assert_allclose(np.exp(rows.tails(y)), [law.cdf(y - 1), law.pmf(y), law.sf(y)], rtol=1e-7)
+
+
+@pytest.mark.parametrize("power", [1.02, 1.5, 1.95])
+def test_tweedie_tails_keep_their_digits_far_out(power):
+    y = np.array([1e-6, 0.01, 0.9, 1.1, 8, 40])
+    law, tails = truth.Tweedie(1.0, 0.4, power), truth.rows_of("tweedie", np.zeros(6), None, 1, 0.4, power).tails(y)
+    assert_allclose(np.exp(tails.below), law.cdf(y), rtol=1e-10)
+    assert_allclose(tails.above, special.logsumexp(law.weights + law.sums.logsf(y[:, None]), axis=1), atol=1e-9)
+
+
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
 def test_binary_links_are_exact_in_both_tails(link):
     eta = np.array([-300.0, -35, -8, 5, 35])

@@ -1,5 +1,7 @@
 """Marginal quantities against a plain sum over a fine grid of random effects."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from families import truth
@@ -8,7 +10,7 @@ from scipy import stats
 
 from lackfit import LackfitError
 from lackfit.targets.marginal import Marginal
-from lackfit.targets.ranks import quantile_residuals, simulated_residuals
+from lackfit.targets.ranks import quantile_residuals
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -86,7 +88,50 @@ def test_draws_have_normal_residuals(case):
     y = marginal.draw(np.random.default_rng(2))
     exact = quantile_residuals(marginal, y, 0)
     assert stats.kstest(exact, "norm").pvalue > 1e-4
-    assert np.corrcoef(exact, simulated_residuals(marginal, y, 0, 200))[0, 1] > 0.98
+
+
+def assert_as_when_few(many, y, picked):
+    """Few rows are each integrated, as the tests above hold to the truth."""
+    few = many.take(picked)
+    assert_allclose(np.array(many.tails(y))[:, picked], few.tails(y[picked]), rtol=1e-6, atol=1e-5)
+    for moment in ("mean", "variance", "zero_probability"):
+        assert_allclose(getattr(many, moment)[picked], getattr(few, moment), rtol=1e-8, atol=1e-25)
+
+
+@every
+@pytest.mark.parametrize("varies", ["nothing else", "sd", "dispersion", "size"])
+def test_many_rows_share_their_integrals(case, varies):
+    family, link, eta, sd, others, values = case
+    rng, count = np.random.default_rng(3), 4_000
+    rows = truth.rows_of(family, eta + 0.3 * sd * rng.uniform(-1, 1, count), link, **others)
+    if varies == "dispersion":
+        rows = replace(rows, dispersion=rows.dispersion * rng.uniform(1, 1.5, count))
+    if varies == "size" and (rows.family.has_trials or rows.family.free_scale):
+        rows = replace(rows, size=rows.size + rng.integers(2, size=count))
+    y = np.repeat(np.array(values[:2], float), count // 2)
+    y *= rng.uniform(1, 1.5, count) if varies == "nothing else" and not rows.family.discrete else 1
+    many = Marginal(rows, sd * (rng.uniform(0.8, 1, count) if varies == "sd" else np.ones(count)))
+    assert_as_when_few(many, y, np.arange(0, count, 200))
+
+
+@pytest.mark.parametrize(("family", "slope"), [("poisson", 0), ("poisson", 0.2), ("gamma", 0)])
+def test_few_of_many_rows_are_integrated(monkeypatch, family, slope):
+    rng, sizes, real = np.random.default_rng(5), [], Marginal._integrated_tails
+    x = rng.uniform(-1, 1, 40_000)
+    many = Marginal(truth.rows_of(family, 0.3 * rng.normal(size=x.size), dispersion=0.3), 0.5 + slope * x)
+    y = many.draw(rng)
+    assert_as_when_few(many, y, np.arange(0, x.size, 100))
+    monkeypatch.setattr(Marginal, "_integrated_tails", lambda own, y: sizes.append(y.size) or real(own, y))
+    many.tails(y)
+    assert sum(sizes) < x.size / 4
+
+
+@pytest.mark.parametrize("outliers", [[-600], [600], [-3e4, 3e4], [-1e7]])
+def test_outlying_predictors_do_not_disturb_the_other_rows(outliers):
+    rng = np.random.default_rng(4)
+    eta = np.append(outliers, rng.normal(size=5_000))
+    many = Marginal(truth.rows_of("binomial", eta), np.ones(eta.size))
+    assert_as_when_few(many, 1.0 * (rng.logistic(size=eta.size) < eta), np.arange(0, eta.size, 100))
 
 
 def test_a_far_outlier_stays_finite():

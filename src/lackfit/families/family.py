@@ -52,10 +52,14 @@ class Family:
     has_power: bool = False
     # With its other parameters fixed it is an exponential family, whose likelihood peaks where the mean is y.
     exponential: bool = True
-    # Zeros are impossible: the fields above describe the family before truncation.
-    truncated: bool = False
+    # log P(Y = 0), for a family from which zeros are cut. The fields above describe it before that truncation.
+    log_zero_cut: Callable[[Parameters], Floats] | None = None
     # Only the mean and variance are claimed; this names the families that give a whole distribution.
     quasi_for: str | None = None
+
+    @property
+    def truncated(self) -> bool:
+        return self.log_zero_cut is not None
 
     @property
     def discrete(self) -> bool:

@@ -78,7 +78,7 @@ NBINOM2 = Family(
 TRUNCATED_NBINOM2 = replace(
     NBINOM2,
     name="truncated_nbinom2",
-    truncated=True,
+    log_zero_cut=lambda p: -p.dispersion * np.log1p(p.mean / p.dispersion),
     exponential=False,
     dispersion=Dispersion("theta", _start_theta, limit=(1, "truncated_poisson")),
 )

@@ -42,5 +42,5 @@ POISSON = Family(
     tail=lambda y, p, upper: (special.gammainc if upper else special.gammaincc)(y + 1, p.mean),
     draw=lambda rng, p: draw_poisson(rng, p.mean),
 )
-TRUNCATED_POISSON = replace(POISSON, name="truncated_poisson", truncated=True, exponential=False)
+TRUNCATED_POISSON = replace(POISSON, name="truncated_poisson", log_zero_cut=lambda p: -p.mean, exponential=False)
 QUASIPOISSON = replace(POISSON, name="quasipoisson", variance_formula="phi mu", quasi_for="nbinom1 or nbinom2")

@@ -80,8 +80,13 @@ class Rows:
         return kept / self._positive if self.family.truncated else kept
 
     @cached_property
+    def _log_zero_cut(self) -> Floats:
+        assert self.family.log_zero_cut is not None
+        return self.family.log_zero_cut(self.parameters)
+
+    @cached_property
     def _positive(self) -> Floats:
-        return np.maximum(self.family.tail(np.zeros(1), self.parameters, True), np.finfo(float).tiny)
+        return np.maximum(-np.expm1(self._log_zero_cut), np.finfo(float).tiny)
 
     @property
     def _is_plain(self) -> bool:
@@ -93,8 +98,11 @@ class Rows:
 
     @cached_property
     def mean(self) -> Floats:
-        """In the response's units."""
-        return self.mean_per_trial * self.size if self.family.has_trials else self.mean_per_trial
+        return self.in_units(self.mean_per_trial)
+
+    def in_units(self, per_trial: Floats) -> Floats:
+        """Those of the response."""
+        return per_trial * self.size if self.family.has_trials else per_trial
 
     @cached_property
     def _own_variance(self) -> Floats:
@@ -112,7 +120,7 @@ class Rows:
     def variance(self) -> Floats:
         if not self.likelihood.inflated:
             return self._own_variance
-        own_mean = self.parameters.mean * (self.size if self.family.has_trials else 1)
+        own_mean = self.in_units(self.parameters.mean)
         own_mean = own_mean / self._positive if self.family.truncated else own_mean
         return special.expit(-self.zero_logit) * (self._own_variance + self._extra_zeros * own_mean**2)
 
@@ -182,8 +190,8 @@ class Rows:
             upper = y > self.mean
             far = np.full(y.shape, -np.inf)
             lower = ~upper if self.family.support == "real" else ~upper & (y > 0)
-            for rows, side in ((upper, True), (lower, False)):
-                if rows.any():
+            for rows, side in ((np.nonzero(upper), True), (np.nonzero(lower), False)):
+                if rows[0].size:
                     far[rows] = self.take(rows)._log_tail(y[rows], side)
             near = np.log(np.maximum(1 - np.exp(far) - np.exp(at), 0))
         return Tails(np.where(upper, near, far), at, np.where(upper, far, near))
@@ -192,7 +200,10 @@ class Rows:
         """log P(Y > y), or log P(Y < y), for y off zero."""
         tail = self.family.tail(y - 1 if self.family.discrete and not upper else y, self.parameters, upper)
         if self.family.truncated and not upper:
-            tail = np.where(y > 1, np.maximum(tail - self.family.tail(np.zeros(1), self.parameters, False), 0), 0)
+            tail = tail - np.exp(self._log_zero_cut)
+            if (cancels := (self._positive < 1e-3) & (y > 1)).any():  # Nearly all was cut.
+                tail[cancels] = self._positive[cancels] - self.family.tail(y - 1, self.parameters, True)[cancels]
+            tail = np.where(y > 1, np.maximum(tail, 0), 0)
         tail = tail * self._kept + (0 if upper else self._extra_zeros)
         log_tail = np.log(tail)
         if (lost := tail < _UNDERFLOW).any():
@@ -243,8 +254,8 @@ class Rows:
         at_limit = at_floor | (share == 1 if family.has_trials else False)
         fixed = (y == 0) & self.likelihood.is_hurdle
         natural = replace(self, likelihood=likelihood_of(family, get_link(family.scale), self.likelihood.inflated))
-        start = natural.likelihood.link.of_mean(np.where(at_limit | fixed, 0.5, share))
         settled = at_limit | fixed
+        start = natural.likelihood.link.of_mean(np.where(settled, 0.5, share))
         peak, best = (start, natural.at(start).jets(y)) if family.exponential else natural.at(start)._peak(y, settled)
         now = natural.at(self._scaled[0]).jets(y)
         gain, distance = best[0] - now[0], peak - self._scaled[0]
@@ -256,8 +267,21 @@ class Rows:
         certain = np.where(y == 0, 0.0, special.log_expit(-self.zero_logit)) if self.likelihood.inflated else 0.0
         return 2 * np.where(fixed, 0, np.maximum(np.where(at_limit, certain - now[0], gain), 0))
 
+    def count_codes(self, y: Floats) -> Floats:
+        """A number that rows share only if their counts and trials are the same; NaN for those too large to code."""
+        codes = y * (1 + self.size.max()) + self.size
+        return np.where(codes < 2**53, codes, np.nan)
+
     def _peak(self, y: Floats, skipped: Floats) -> tuple[Floats, Floats]:
-        """The predictor at which each row's own density is greatest, and the jets there, by a damped Newton search."""
+        """The predictor at which each row's own density is greatest, and the jets there. Equal counts share both."""
+        if not self.family.discrete or np.ptp(self.dispersion) or np.ptp(self.zero_logit):
+            return self._climb(y, skipped)
+        _, examples, alike = np.unique(self.count_codes(y), return_index=True, return_inverse=True, equal_nan=False)
+        eta, jets = self.take(examples)._climb(y[examples], skipped[examples])
+        return eta[alike], jets[:, alike]
+
+    def _climb(self, y: Floats, skipped: Floats) -> tuple[Floats, Floats]:
+        """A damped Newton search."""
         eta, jets = self.eta.copy(), self.jets(y)
         reach, rows = np.ones(eta.shape), ~skipped
         for _ in range(60):

@@ -76,15 +76,19 @@ def _tail(y: Floats, p: Parameters, upper: bool) -> Floats:
     reach = 7 * np.sqrt(peak) + 12
     count = np.maximum(1, np.rint(peak - reach))
     total = np.where(above, 0, np.exp(-rate))
+    active = y > 0
     for _ in range(_MOST_TERMS):
-        active = (count <= peak + reach) & (y > 0)
         if not active.any():
             break
-        for rows, incomplete in ((active & above, special.gammaincc), (active & ~above, special.gammainc)):
+        for side, incomplete in ((above, special.gammaincc), (~above, special.gammainc)):
+            rows = np.nonzero(active & side)
             j, expected = count[rows], rate[rows]
             weight = stride[rows] * np.exp(special.xlogy(j, expected) - expected - special.gammaln(j + 1))
-            total[rows] += weight * incomplete(j * shape[rows], y[rows] / scale[rows])
+            term = weight * incomplete(j * shape[rows], y[rows] / scale[rows])
+            total[rows] += term
+            active[rows] = (j <= peak[rows]) | (term >= math.exp(_NEGLIGIBLE_LOG_TERM) * total[rows])
         count += stride
+        active &= count <= peak + reach
     return np.clip(np.where(above == upper, total, 1 - total), 0, 1)
 
 

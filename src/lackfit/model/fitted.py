@@ -13,7 +13,7 @@ from lackfit.errors import LackfitError, unknown
 from lackfit.families.family import Family
 from lackfit.families.rows import Rows
 from lackfit.model.sample import Sample
-from lackfit.targets import Distribution, check_target
+from lackfit.targets import Distribution, by_parts, check_target
 from lackfit.targets.ranks import quantile_residuals, simulated_residuals
 
 if TYPE_CHECKING:
@@ -117,15 +117,10 @@ class Fitted(ABC):
             raise unknown("kind of residual", kind, KINDS)
         if reason := self._refusal(kind, target, standardized):
             raise LackfitError(reason)
-        response, rows = self.sample.response, self._under(target, seed)
         if kind in ("quantile", "simulated"):
-            count = whole_count(simulations, "simulations")
-            ranked = (
-                quantile_residuals(rows, response.y, seed)
-                if kind == "quantile"
-                else simulated_residuals(rows, response.y, seed, count)
-            )
-            return np.where(response.active, ranked, np.nan)
+            count, quantiles = whole_count(simulations, "simulations"), self._quantiles(target, seed)
+            return quantiles.copy() if kind == "quantile" else simulated_residuals(quantiles, seed, count)
+        response, rows = self.sample.response, self._under(target, seed)
         gap = response.y - rows.mean
         if kind == "response":
             return gap
@@ -140,8 +135,22 @@ class Fitted(ABC):
                 values = np.sign(gap) * np.sqrt(self._deviance_shares(rows))
             return self._standardize(values) if standardized else values
 
+    def _quantiles(self, target: str, seed: int) -> Floats:
+        """The last ones are kept, since simulated residuals start from them."""
+        response, key = self.sample.response, repr((target, seed))
+        if (scores := self._last_quantiles.get(key)) is None:
+            scores = np.where(response.active, quantile_residuals(self._under(target, seed), response.y, seed), np.nan)
+            self._last_quantiles.clear()
+            self._last_quantiles[key] = scores
+        return scores
+
+    @cached_property
+    def _last_quantiles(self) -> dict[str, Floats]:
+        return {}
+
     def _deviance_shares(self, rows: Rows) -> Floats:
-        return self.scale * self.sample.response.weigh(rows.deviance(self.sample.response.y))
+        y = self.sample.response.y
+        return self.scale * self.sample.response.weigh(by_parts(lambda part: rows.take(part).deviance(y[part]), y.size))
 
     def _standardize(self, residuals: Floats) -> Floats:
         return residuals / np.sqrt(self.standardizing_scale * self._unexplained())

@@ -9,15 +9,21 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from lackfit.arrays import Floats
+from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError
 from lackfit.families.kernels import likelihood_of
+from lackfit.families.links import get_link
 from lackfit.families.rows import Rows, Tails
-from lackfit.threads import each, slices
+from lackfit.targets import by_parts, log_sum
+from lackfit.targets.interpolation import ROWS_AT_ONCE, interpolated
 
 # Where the mean has a pole, the part of the random effects beyond it is left out only if it is rarer than this.
 _NEGLIGIBLE_BEYOND_POLE = 1e-6
 _TAIL_STEP = 0.2
+# From this many rows on, integrals are interpolated between rows, to these errors in their logarithms.
+_MANY_ROWS = 2_000
+_MOMENT_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-7
+_FROM_SCALE: dict[str, Any] = {"identity": np.positive, "log": np.exp, "logit": special.expit}
 _legendre = cache(np.polynomial.legendre.leggauss)
 
 
@@ -45,36 +51,48 @@ class Marginal:
         if self._is_normal:
             return self.rows.mean_per_trial
         if self._is_lognormal:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return self._finite(self.rows.mean_per_trial * np.exp(self.sd**2 / 2))
-        self._refuse_pole("mean")
-        return self._average(lambda rows, _: rows.mean_per_trial, growth=1)
+            return self._finite(self._integrated_mean())
+        self._refuse_pole()
+        return np.minimum(self._moment(Marginal._integrated_mean), 1 if self.rows.family.scale == "logit" else np.inf)
 
     @property
     def mean(self) -> Floats:
-        return self.mean_per_trial * self.rows.size if self.rows.family.has_trials else self.mean_per_trial
+        return self.rows.in_units(self.mean_per_trial)
 
     @cached_property
     def variance(self) -> Floats:
         if self._is_normal:
             return self.rows.variance + self.sd**2
-        mean = self.mean
-        return self._average(lambda rows, part: rows.variance + (rows.mean - mean[part]) ** 2, growth=3)
+        self._refuse_pole()
+        return self._moment(Marginal._integrated_variance)
 
     @cached_property
     def zero_probability(self) -> Floats:
         if not self.rows.family.has_zeros or self.rows.family.truncated:
             return self.rows.zero_probability
-        return self._average(lambda rows, _: rows.zero_probability, growth=0, sharpness=2)
+        return np.minimum(self._moment(Marginal._integrated_zeros), 1)
 
-    def _refuse_pole(self, what: str) -> None:
+    def _integrated_mean(self) -> Floats:
+        if not self._is_lognormal:
+            return self._average(lambda rows: rows.mean_per_trial, growth=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.rows.mean_per_trial * np.exp(self.sd**2 / 2)
+
+    def _integrated_variance(self) -> Floats:
+        mean = self.rows.in_units(self._integrated_mean())
+        return self._average(lambda rows: rows.variance + (rows.mean - mean) ** 2, growth=3)
+
+    def _integrated_zeros(self) -> Floats:
+        return self._average(lambda rows: rows.zero_probability, growth=0, sharpness=2)
+
+    def _refuse_pole(self) -> None:
         link = self.rows.likelihood.link.name
         if link.startswith("inverse"):
             with np.errstate(divide="ignore"):
                 beyond = float(special.ndtr(-np.min(np.abs(self.rows.eta) / self.sd, initial=np.inf)))
             if beyond > _NEGLIGIBLE_BEYOND_POLE:
                 raise LackfitError(
-                    f"The marginal {what} does not exist: under the {link} link, {100 * beyond:.2g}% of clusters would "
+                    f"The marginal mean does not exist: under the {link} link, {100 * beyond:.2g}% of clusters would "
                     "lie beyond a linear predictor of 0, where the mean is infinite. Use target='conditional' "
                     "for clusters of the fitted data, or fit with link='log'."
                 )
@@ -114,27 +132,72 @@ class Marginal:
             low, high = low - min(widest, 2), high + min(widest, 2)  # for the relative error of rare events
         return ((z, 1.0) for z in step * np.arange(math.floor(low / step), math.ceil(min(high, 38) / step) + 1))
 
-    def _average(self, quantity: Callable[[Rows, slice], Floats], growth: int, sharpness: float = 1) -> Floats:
+    def _average(self, quantity: Callable[[Rows], Floats], growth: int, sharpness: float = 1) -> Floats:
         """The quantity grows at most as exp(growth·η)."""
+        total, mass = np.zeros((2, self.sd.size))
+        for z, weight in self._nodes(growth, sharpness):
+            density = weight * np.exp(-z * z / 2)
+            total += density * quantity(self.rows.at(self.rows.eta + z * self.sd))
+            mass += density
+        return total / mass
 
-        @np.errstate(all="ignore")
+    def _moment(self, integral: Callable[["Marginal"], Floats]) -> Floats:
+        def integrate(own: Marginal) -> Floats:
+            return by_parts(lambda part: integral(own.take(part)), own.sd.size)
+
+        def logarithm(own: Marginal, _: Floats) -> Floats:
+            """Nodes that all underflow would say nothing of the rows between them."""
+            moment = integrate(own)
+            return np.log(np.where(moment > 0, moment, np.nan))[None]
+
         def on_part(part: slice) -> Floats:
             own = self.take(part)
-            total, mass = np.zeros((2, own.sd.size))
-            for z, weight in own._nodes(growth, sharpness):
-                density = weight * np.exp(-z * z / 2)
-                total += density * quantity(own.rows.at(own.rows.eta + z * own.sd), part)
-                mass += density
-            return total / mass
+            logs = np.full((1, own.sd.size), np.nan)
+            own._interpolate(logarithm, np.zeros(own.sd.size), _MOMENT_TOLERANCE, logs)
+            if (left := np.isnan(moment := np.exp(logs[0]))).any():
+                moment[left] = integrate(own.take(left))
+            return moment
 
-        parts = slices(self.sd.size, 16_384) if self.sd.size else []
-        return self._finite(np.concatenate([np.zeros(0), *each(on_part, parts)]))
+        with np.errstate(all="ignore"):
+            return self._finite(by_parts(on_part, self.sd.size, ROWS_AT_ONCE))
 
     def tails(self, y: Floats) -> Tails:
         if self._is_normal:
             return replace(self.rows, dispersion=self.variance * self.rows.size).tails(y)
+
+        def integrate(own: Marginal, y: Floats) -> Floats:
+            return by_parts(lambda part: np.array(own.take(part)._integrated_tails(y[part])), y.size, 1_024)
+
+        logs = np.full((3, y.size), np.nan)
         with np.errstate(all="ignore"):
-            return self._integrated_tails(y)
+            self._interpolate(integrate, y, _TAIL_TOLERANCE, logs)
+            if (left := np.isnan(logs[0])).any():
+                logs[:, left] = integrate(self.take(left), y[left])
+        return Tails(*np.minimum(logs, 0))
+
+    def _interpolate(
+        self, integrate: Callable[["Marginal", Floats], Floats], y: Floats, tolerance: float, out: Floats
+    ) -> None:
+        """Fill in the rows that can share their integrals, which are smooth in all but counts and the atom at zero."""
+        if y.size < _MANY_ROWS:
+            return
+        rows, family = self.rows, self.rows.family
+        is_atom = family.discrete | ((y == 0) & (family.support != "real"))
+        response = np.where(is_atom, 0, get_link(family.scale).of_mean(y))
+        log_weight = 0 if family.discrete else np.log(rows.size)
+        coordinates = rows.eta, self.sd, response, log_weight, np.log(rows.dispersion), rows.zero_logit
+
+        def at_points(examples: Integers, points: Floats) -> Floats:
+            eta, sd, response, log_weight, log_dispersion, zero_logit = points
+            own = rows.take(examples)
+            size = own.size if family.discrete else np.exp(log_weight)
+            moved = replace(own, eta=eta, size=size, dispersion=np.exp(log_dispersion), zero_logit=zero_logit)
+            values = np.where(is_atom[examples], y[examples], _FROM_SCALE[family.scale](response))
+            return integrate(Marginal(moved, sd), values)
+
+        kinds = rows.count_codes(y) if family.discrete else is_atom * 1.0
+        for found, values in interpolated(at_points, np.array(np.broadcast_arrays(*coordinates)), kinds, tolerance):
+            out[:, found] = values
 
     def _integrated_tails(self, y: Floats) -> Tails:
         """A distribution function can step sharply along the effect, so nodes crowd round where y pins it down."""
@@ -146,21 +209,20 @@ class Marginal:
         )
         middle, reach = (first + last) / 2, (last - first) / 2
         count = math.ceil(min(float(reach.max()), 16) / _TAIL_STEP)
-        nodes = (
+        nodes, weights = (
             _legendre(4 * count)
             if is_bounded
             else (np.linspace(-1, 1, 2 * count + 1), np.full(2 * count + 1, 1 / count))
         )
-        sums = np.full((3, y.size), -np.inf)
-        for node, weight in zip(*nodes, strict=True):
-            position = middle + node * reach
-            z = centre + scale * np.sinh(position)
-            shifted = self.rows.at(self.rows.eta + z * self.sd)
-            log_weight = np.log(weight * count * np.cosh(position)) - z**2 / 2
-            used = shifted.in_range & (log_weight > -(centre**2) / 2 - 30)
-            if used.any():
-                tails = np.nan_to_num(shifted.take(used).tails(y[used]), nan=-np.inf, neginf=-np.inf)
-                sums[:, used] = np.logaddexp(sums[:, used], tails + log_weight[used])
+        position = middle + nodes[:, None] * reach
+        z = centre + scale * np.sinh(position)
+        shifted = self.rows.at(self.rows.eta + z * self.sd)
+        log_weight = np.log(weights[:, None] * count * np.cosh(position)) - z**2 / 2
+        used = shifted.in_range & (log_weight > -(centre**2) / 2 - 30)
+        terms = np.full((3, *z.shape), -np.inf)
+        for term, tail in zip(terms, shifted.take(used).tails(np.broadcast_to(y, z.shape)[used]), strict=True):
+            term[used] = np.fmax(tail, -np.inf) + log_weight[used]
+        sums = log_sum(terms.swapaxes(0, 1))
         # The nodes resolve the smaller tail and the value itself; the larger tail is the rest.
         below, at, above = sums + np.log(scale * reach / count / math.sqrt(2 * math.pi)) - self._log_mass_in_range()
         rest = np.log(np.maximum(1 - np.exp(np.minimum(below, above)) - np.exp(at), 0))

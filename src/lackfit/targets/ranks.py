@@ -5,17 +5,15 @@ from scipy import special
 
 from lackfit.arrays import Floats
 from lackfit.families.rows import Tails
-from lackfit.targets import Distribution, generator
-from lackfit.threads import each, slices
-
-_DRAWS_AT_ONCE = 65_536
+from lackfit.targets import Distribution, by_parts, generator, log_sum
+from lackfit.targets.interpolation import ROWS_AT_ONCE
 
 
 def normal_scores(tails: Tails, jitter: Floats) -> Floats:
     """`jitter` is the share of the value's own probability that counts as below it."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        below = np.logaddexp(tails.below, tails.at + np.log(jitter))
-        above = np.logaddexp(tails.above, tails.at + np.log1p(-jitter))
+        below = log_sum(np.array([tails.below, tails.at + np.log(jitter)]))
+        above = log_sum(np.array([tails.above, tails.at + np.log1p(-jitter)]))
     return np.where(below < above, 1, -1) * special.ndtri_exp(np.minimum(below, above))
 
 
@@ -25,23 +23,21 @@ def quantile_residuals(distribution: Distribution, y: Floats, seed: int) -> Floa
     def on_part(part: slice) -> Floats:
         return normal_scores(distribution.take(part).tails(y[part]), jitter[part])
 
-    return np.concatenate(list(each(on_part, slices(y.size, 16_384))))
+    return by_parts(on_part, y.size, ROWS_AT_ONCE)
 
 
-def simulated_residuals(distribution: Distribution, y: Floats, seed: int, count: int) -> Floats:
-    """The response is ranked as one more draw among `count`, with ties broken at random."""
-    parts = slices(y.size, min(8_192, 1 + 64 * _DRAWS_AT_ONCE // count))
+def simulated_residuals(quantiles: Floats, seed: int, count: int) -> Floats:
+    """The response's rank as one more draw among `count`, with ties broken at random, from its quantile residual.
 
-    def ranks(number: int) -> Floats:
-        rng, own = generator(seed, "ranks", number), y[parts[number]]
-        batch = max(1, min(count, _DRAWS_AT_ONCE // own.size))
-        repeated = distribution.take(np.tile(np.arange(parts[number].start, parts[number].stop), batch))
-        below, tied = np.zeros(own.size), np.ones(own.size)
-        for done in range(0, count, batch):
-            draws = repeated.draw(rng).reshape(batch, -1)[: count - done]
-            below += np.count_nonzero(draws < own, axis=0)
-            tied += np.count_nonzero(draws == own, axis=0)
-        return np.array([below, tied])
+    Each draw lies beyond the response with the probability of that residual's tail. So the number that do is binomial,
+    and is drawn at once. Counting in the smaller tail keeps far ranks apart.
+    """
+    count = min(count, np.iinfo(np.int64).max)
 
-    below, tied = np.concatenate(list(each(ranks, range(len(parts)))), axis=1)
-    return special.ndtri((below + tied * generator(seed, "jitter").random(y.size)) / (count + 1))
+    def on_part(part: slice) -> Floats:
+        rng, own = generator(seed, "ranks", part.start), quantiles[part]
+        beyond = rng.binomial(count, np.nan_to_num(special.ndtr(-np.abs(own))))
+        inward = special.ndtri((beyond + (1 - rng.random(own.size))) / (count + 1.0))
+        return np.where(np.isnan(own), np.nan, np.where(own < 0, inward, -inward))
+
+    return by_parts(on_part, quantiles.size)
