@@ -1,37 +1,95 @@
-"""Times every public call on shapes of data that the race lacks, and prints a Markdown table of seconds.
+"""Times every public call on shapes of data, families and adapters that the race lacks. Prints tables of seconds.
 
-python benchmarks/speed/wide.py [--rows 1000000] [--calls WORD,WORD] [SHAPE ...]
+python benchmarks/speed/wide.py [--rows 1000000] [--calls WORD,WORD] [--cpu] [MODEL ...]
 """
 
 import argparse
+import copy
 import io
+import sys
 import time
 import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 import lackfit as lf
 
-# Each is a family, the number of numeric predictors, and random terms.
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from calibration_scenarios import Scenario
+
+
+class Shape(NamedTuple):
+    family: str
+    random: str = "(1 | a)"
+    numeric: int = 5
+    trials: int = 1
+    link: str | None = None
+    extra_zeros: float = 0.0
+
+
 SHAPES = {
-    "text columns": ("binomial", 5, "(1 | a)"),
-    "three nested": ("poisson", 5, "(1 | c/b/a)"),
-    "crossed slopes": ("poisson", 5, "(x0 | b) + (x0 | item)"),
-    "100 predictors": ("binomial", 100, ""),
-    "100 predictors, mixed": ("binomial", 100, "(1 | a)"),
-    "5 huge clusters": ("nbinom2", 5, "(1 | five)"),
-    "Gaussian slopes": ("gaussian", 5, "(x0 | a)"),
+    "text columns": Shape("binomial"),
+    "three nested": Shape("poisson", "(1 | c/b/a)"),
+    "crossed slopes": Shape("poisson", "(x0 | b) + (x0 | item)"),
+    "100 predictors": Shape("binomial", "", 100),
+    "100 predictors, mixed": Shape("binomial", numeric=100),
+    "5 huge clusters": Shape("nbinom2", "(1 | five)"),
+    "Gaussian slopes": Shape("gaussian", "(x0 | a)"),
+}
+FAMILIES = {
+    "binomial of 20": Shape("binomial", trials=20),
+    "betabinomial": Shape("betabinomial", trials=20),
+    **{name: Shape(name, link="log") for name in ("gamma", "inverse_gaussian")},
+    **{name: Shape(name) for name in ("nbinom1", "beta", "tweedie", "truncated_poisson")},
+    "zero-inflated poisson": Shape("poisson", extra_zeros=0.2),
+    "hurdle nbinom2": Shape("truncated_nbinom2", extra_zeros=0.2),
+    "quasipoisson": Shape("quasipoisson", ""),
+    "quasibinomial": Shape("quasibinomial", "", trials=20),
 }
 
-CALLS = {
-    "summary": lambda fit, data: fit.summary(),
+
+def from_statsmodels(formula, data):
+    import statsmodels.api as sm
+
+    result = sm.formula.glm(formula, data, family=sm.families.Poisson()).fit()
+    return lambda: lf.adopt(result)
+
+
+def from_scikit_learn(formula, data):
+    from sklearn.linear_model import PoissonRegressor
+
+    predictors = data.filter(regex="^x")
+    model = PoissonRegressor(alpha=0).fit(predictors, data.y)
+    return lambda: lf.adopt(model, predictors, data.y, data=data)
+
+
+def from_values(formula, data):
+    return lambda: lf.from_values("y", "mean", family="poisson", data=data, predictors=["x0", "x1"])
+
+
+def from_simulations(formula, data):
+    draws = np.random.default_rng(1).poisson(data[["mean"]], (len(data), 50))
+    return lambda: lf.from_simulations("y", draws, data=data, predictors=["x0", "x1"])
+
+
+# Each does the other library's work on a Poisson GLM, and returns the call that hands it to lackfit.
+ADAPTERS = {
+    "statsmodels": from_statsmodels,
+    "scikit-learn": from_scikit_learn,
+    "from_values": from_values,
+    "from_simulations, 50 draws": from_simulations,
+}
+
+VALUES = {
     **{
         f"{kind}, {target}": lambda fit, data, kind=kind, target=target: fit.residuals(kind, target)
         for target, kinds in {
-            "conditional": ("deviance", "pearson", "quantile", "simulated"),
-            "marginal": ("response", "pearson", "quantile"),
+            "conditional": ("deviance", "pearson", "working", "quantile", "simulated"),
+            "marginal": ("response", "pearson", "quantile", "simulated"),
             "sampled": ("quantile",),
         }.items()
         for kind in kinds
@@ -43,6 +101,9 @@ CALLS = {
     "grouped": lambda fit, data: fit.grouped(),
     "predict": lambda fit, data: fit.predict(data),
     "simulate(10)": lambda fit, data: fit.simulate(10),
+}
+CALLS = VALUES | {
+    "summary": lambda fit, data: fit.summary(),
     "check": lambda fit, data: lf.check(fit),
     "check, time and place": lambda fit, data: lf.check(
         fit, checks=["temporal", "spatial"], time="x1", coords=["x2", "x3"]
@@ -54,58 +115,79 @@ CALLS = {
 
 
 def make(shape, rows):
-    """Rows in no order, with text for every label."""
-    family, numeric, random = SHAPES[shape]
-    rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(rows, numeric)), columns=[f"x{k}" for k in range(numeric)])
-    eta = data.to_numpy() @ rng.normal(0, 0.4 / np.sqrt(numeric), numeric)
+    """A formula and its data: rows in no order, with text for every label."""
+    rng, names = np.random.default_rng(0), [f"x{k}" for k in range(shape.numeric)]
+    data = pd.DataFrame(rng.normal(size=(rows, shape.numeric)), columns=names)
+    eta = data.to_numpy() @ rng.normal(0, 0.4 / np.sqrt(shape.numeric), shape.numeric)
     finest = rng.integers(rows // 20, size=rows)
     codes = {"a": finest, "b": finest // 5, "c": finest // 25, "item": rng.integers(30, size=rows), "five": finest % 5}
     for name, code in codes.items():
         data[name] = pd.Series(np.array([f"{name}{level}" for level in range(code.max() + 1)])).take(code).array
-        if name in random.replace("/", " ").replace(")", " ").split():
+        if name in shape.random.replace("/", " ").replace(")", " ").split():
             eta = eta + 0.5 * rng.normal(size=code.max() + 1)[code]
-            eta = eta + ("x0" in random) * 0.2 * rng.normal(size=code.max() + 1)[code] * data.x0.to_numpy()
-    data["y"] = {
-        "binomial": lambda: rng.binomial(1, expit(eta)),
-        "poisson": lambda: rng.poisson(np.exp(eta)),
-        "nbinom2": lambda: rng.poisson(np.exp(eta) * rng.gamma(2, 0.5, rows)),
-        "gaussian": lambda: eta + rng.normal(size=rows),
-    }[family]()
-    return " + ".join([f"y ~ {' + '.join(data.columns[:numeric])}", *[random] * bool(random)]), data, family
+            eta = eta + ("x0" in shape.random) * 0.2 * rng.normal(size=code.max() + 1)[code] * data.x0.to_numpy()
+    data["mean"] = np.exp(eta)
+    data["y"] = Scenario(shape.family, trials=shape.trials, extra_zeros=shape.extra_zeros).respond(eta, data, rng)
+    response = "y" if shape.trials == 1 else f"cbind(y, {shape.trials} - y)"
+    return f"{response} ~ {' + '.join(filter(None, [*names, shape.random]))}", data
 
 
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    try:
-        work(*arguments)
-    except lf.LackfitError:
-        return "n/a"
-    return f"{time.perf_counter() - start:.3g}"
+def prepare(name, rows):
+    """The data, and a call that gives the model."""
+    if name in ADAPTERS:
+        formula, data = make(Shape("poisson", ""), rows)
+        return data, ADAPTERS[name](formula, data)
+    shape = (SHAPES | FAMILIES)[name]
+    formula, data = make(shape, rows)
+    options = {"family": shape.family, "link": shape.link, "zero_inflation": "~ 1" if shape.extra_zeros else None}
+    return data, lambda: lf.fit(formula, data, **options)
 
 
-def time_shape(shape, rows, calls):
-    formula, data, family = make(shape, rows)
-    start = time.perf_counter()
-    fit = lf.fit(formula, data, family=family)
-    return {"fit": f"{time.perf_counter() - start:.3g}"} | {name: seconds(CALLS[name], fit, data) for name in calls}
+def untouched(fit):
+    """A copy that has worked out nothing yet, so that no call profits from the one before."""
+    return replace(fit, solution=replace(fit.solution)) if isinstance(fit, lf.Fit) else copy.copy(fit)
+
+
+def time_model(name, rows, calls, clock):
+    data, build = prepare(name, rows)
+    start = clock()
+    fit = build()
+    cells = {"fit": f"{clock() - start:.3g}"}
+    for call in calls:
+        start = clock()
+        try:
+            CALLS[call](untouched(fit), data)
+            cells[call] = f"{clock() - start:.3g}"
+        except lf.LackfitError:
+            cells[call] = "n/a"
+        except AttributeError as error:
+            if isinstance(fit, lf.Fit) or error.name not in vars(lf.Fit):
+                raise
+            cells[call] = "n/a"
+    return cells
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shapes", nargs="*")
+    parser.add_argument("models", nargs="*", help=f"of: {'; '.join(SHAPES | FAMILIES | ADAPTERS)}")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--calls", default="", help="only the calls whose names contain one of these words")
+    parser.add_argument("--cpu", action="store_true", help="the time of all threads, for a busy machine")
     args = parser.parse_args()
-    calls = [name for name in CALLS if any(word in name for word in args.calls.split(","))]
+    clock = time.process_time if args.cpu else time.perf_counter
     warnings.simplefilter("ignore", lf.LackfitWarning)
-    columns = {}
-    for shape in args.shapes or SHAPES:
-        time_shape(shape, 1_000, calls)  # loads the kernels
-        columns[shape] = time_shape(shape, args.rows, calls)
-    print(f"| {args.rows:,} rows | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
-    for name in ["fit", *calls]:
-        print(f"| {name} | {' | '.join(column[name] for column in columns.values())} |")
+    for models, offered in ((SHAPES, CALLS), (FAMILIES, VALUES), (ADAPTERS, CALLS)):
+        calls = [call for call in offered if any(word in call for word in args.calls.split(","))]
+        columns = {}
+        for name in models:
+            if name in (args.models or models):
+                time_model(name, 1_000, calls, clock)  # loads the kernels
+                columns[name] = time_model(name, args.rows, calls, clock)
+        if columns:
+            print(f"| {args.rows:,} rows | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
+            for call in ["fit", *calls]:
+                print(f"| {call} | {' | '.join(column[call] for column in columns.values())} |")
+            print(flush=True)
 
 
 if __name__ == "__main__":
