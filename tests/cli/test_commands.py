@@ -87,6 +87,12 @@ def test_file_flags(run):
     assert (content["nobs"], content["missing"]) == (5, {"x": 2})
 
 
+def test_copied_identifiers_keep_their_digits(run):
+    Path("ids.csv").write_text("y,id,key,age\n1,007,12345678901234567891,30\n2,012,5,41\n")
+    out = run("residuals", "ids.csv", "y ~ 1", "--family", "poisson", "--columns", "id", "key", "age").out
+    assert out.splitlines()[1].startswith('"007","12345678901234567891",30,')
+
+
 def test_a_predictor_stays_numbers_when_it_is_also_a_label(run):
     Path("doses.csv").write_text("y,dose\n1,1.1\n2,1.10\n4,2\n3,2\n7,3\n5,3\n")
     for formula in ("y ~ dose", "y ~ .", "y ~ dose + (1 | dose)"):

@@ -113,3 +113,8 @@ def test_levels_sort_by_code_point(read):
 def test_an_unused_column_can_prove_subtotals(read):
     text = "sex,n,rate\nF,4,0.5\nM,6,0.25\nTotal,10,0.35\nF,1,1\nM,3,0\nTotal,4,0.25\n"
     assert read(text, "sex rate").frame.index.tolist() == [2, 3, 5, 6]
+
+
+def test_serial_dates_are_noted(read):
+    assert "1899-12-30" in read("date,y\n45294,1\n45299,2\n", "date").notes[0]
+    assert not read("date,cost\n3,45294\n4,45299\n", "date cost").notes

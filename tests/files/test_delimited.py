@@ -59,6 +59,8 @@ FORMS = {
     "separator after each row": HEADER + "\n" + "".join(row + ",\n" for row in ROWS),
     "spaces around": each_line(" {} ").replace(",", " , "),
     "spaces before quotes": each_line("x, {}").replace("Bern", '"Bern"'),
+    "aligned quotes": each_line("x,   {}").replace("Bern", '"Bern"'),
+    "CRLF twice over": CLEAN.replace("\n", "\r\r\n"),
     "names in capitals": CLEAN.replace(HEADER, HEADER.upper()),
     "NA": CLEAN.replace(",,", ",NA,"),
     "a point": CLEAN.replace(",,", ",.,"),
@@ -135,6 +137,7 @@ def test_whatever_the_csv_module_writes_is_read_back(read, seed):
         (CLEAN.replace("Bern,12", '"Bern,12'), "quotation mark on line 4"),
         (each_line("{},a").replace("00,a", '00,"'), "quotation mark on line 2"),
         (each_line("{},1").replace("cost,1", "cost,count"), "columns 2 .* and 5 .*count#1"),
+        ("<html><table><tr><td>site</td></tr></table></html>", "web page"),
         (b"\x1f\x8b\0\0\0", "not text"),
     ],
 )

@@ -82,3 +82,9 @@ def test_a_new_file_has_the_usual_permissions(tmp_path):
     with replacing(tmp_path / "new") as temporary:
         temporary.write_text("text")
     assert (tmp_path / "new").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize("rows", [0, 300_000])
+def test_csv_in_pieces_has_one_header_and_every_row_in_order(capsys, rows):
+    write_table(pd.DataFrame({"y": np.arange(rows)}), None, source=None)
+    assert capsys.readouterr().out.split() == ['"y"', *map(str, range(rows))]

@@ -64,3 +64,9 @@ def test_a_pair_of_rows_is_no_sum(read):
     table = read("patient,kind,days\n" + "".join(rows), "kind days")
     assert len(table.frame) == 16
     assert "for data" in table.notes[0]
+
+
+def test_one_chance_agreement_drops_no_row(read):
+    text = "grade,score\nGood,2\nPoor,4\nAverage,3\nGood,9\nPoor,1\n"
+    with pytest.raises(LackfitError, match="--keep Average"):
+        read(text, "score")

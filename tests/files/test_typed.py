@@ -1,7 +1,9 @@
 import datetime
 import sys
+from functools import partial
 
 import pandas as pd
+import polars as pl
 import pyreadstat
 import pytest
 
@@ -11,6 +13,7 @@ from lackfit.files import read_table
 WRITERS = {
     "parquet": pd.DataFrame.to_parquet,
     "sav": pyreadstat.write_sav,
+    "zsav": partial(pyreadstat.write_sav, compress=True),
     "dta": pyreadstat.write_dta,
     "xpt": pyreadstat.write_xport,
 }
@@ -49,7 +52,7 @@ def test_a_stray_word_in_parquet(tmp_path, distinct):
         read_table(tmp_path / "a.parquet", needed=["y"])
 
 
-@pytest.mark.parametrize("suffix", ["sav", "dta"])
+@pytest.mark.parametrize("suffix", ["sav", "zsav", "dta"])
 def test_value_labels(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     labels = {"dose": {1: "low", 2: "high"}, "scale": {1: "never", 5: "always"}, "age": {99: "Refused"}}
@@ -67,3 +70,26 @@ def test_the_extra_is_named_when_it_is_absent(tmp_path, monkeypatch):
     (tmp_path / "a.sav").touch()
     with pytest.raises(LackfitError, match=r"lackfit\[stats-files\]"):
         read_table(tmp_path / "a.sav", needed=["y"])
+
+
+def test_declared_missing_values_and_dates_of_spss(tmp_path):
+    day = datetime.date(2024, 2, 1)
+    data = pd.DataFrame({"y": [1.0, 99, 3], "day": [day, day, None]})
+    pyreadstat.write_sav(data, str(tmp_path / "a.zsav"), compress=True, missing_ranges={"y": [99]})
+    frame = read_table(tmp_path / "a.zsav", needed=list(data)).frame
+    assert frame.dropna().to_numpy().tolist() == [[1, pd.Timestamp(day)]]
+
+
+def test_the_order_of_rows_does_not_choose_the_baseline(tmp_path):
+    answers = ["yes", "no", "yes"]
+    kinds = {"met": pl.Categorical, "declared": pl.Enum(["yes", "no"])}
+    pl.DataFrame(dict.fromkeys(kinds, answers), schema=kinds).write_parquet(tmp_path / "a.parquet")
+    frame = read_table(tmp_path / "a.parquet", needed=list(kinds)).frame
+    assert [list(frame[name].cat.categories) for name in kinds] == [["no", "yes"], ["yes", "no"]]
+    assert frame["met"].tolist() == answers
+
+
+def test_categories_that_are_numbers_stay_categories(tmp_path):
+    written = pd.DataFrame({"dose": pd.Categorical([10, 2, 5, 2])})
+    written.to_parquet(tmp_path / "a.parquet")
+    assert read_table(tmp_path / "a.parquet", needed=["dose"]).frame["dose"].array.equals(written["dose"].array)

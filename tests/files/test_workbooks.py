@@ -3,6 +3,7 @@ import datetime
 import pandas as pd
 import pytest
 import xlsxwriter
+import xlwt
 
 from lackfit.errors import LackfitError
 from lackfit.files import read_table
@@ -56,3 +57,30 @@ def test_merged_cells_and_errors(tmp_path):
 def test_a_damaged_workbook(read):
     with pytest.raises(LackfitError, match="as a workbook"):
         read(b"PK\x03\x04 and no more", "y")
+
+
+def test_text_with_decimal_commas_shows_that_a_point_marks_thousands(tmp_path):
+    rows = [["mass", "cost", "real"], ["1,5", "2.650", 1.234], ["2,25", "980", 2.5]]
+    frame = read_table(workbook(tmp_path / "a.xlsx", Data=rows), needed=["cost", "real"], decimal=",").frame
+    assert frame.to_numpy().tolist() == [[2650, 1.234], [980, 2.5]]
+    with pytest.raises(LackfitError, match=r"'2.650' on line 2.*--decimal"):
+        read_table(tmp_path / "a.xlsx", needed=["cost"])
+    assert read_table(workbook(tmp_path / "b.xlsx", Data=rows[:2]), needed=["real"]).frame["real"].item() == 1.234
+    text = workbook(tmp_path / "c.xlsx", Data=[row[:2] for row in rows])
+    assert read_table(text, needed=["cost"]).frame["cost"].tolist() == [2650, 980]
+
+
+def test_the_old_excel_format(tmp_path):
+    book, day = xlwt.Workbook(), datetime.datetime(2024, 2, 1)
+    book.add_sheet("Notes").write(0, 0, "Survey")
+    sheet = book.add_sheet("Data")
+    for place, name in enumerate(["site", "y", "wet", "day"]):
+        sheet.write(0, place, name)
+    sheet.write_merge(1, 2, 0, 0, "Łódź")
+    for row, y in enumerate([-1234.56, 2], 1):
+        sheet.write(row, 1, y)
+        sheet.write(row, 2, y > 0)
+        sheet.write(row, 3, day, xlwt.easyxf(num_format_str="DD/MM/YYYY"))
+    book.save(tmp_path / "a.xls")
+    frame = read_table(tmp_path / "a.xls", needed=["y"], all_columns=True).frame
+    assert frame.to_numpy().tolist() == [["Łódź", -1234.56, False, day], ["Łódź", 2, True, day]]

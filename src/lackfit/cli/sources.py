@@ -50,7 +50,10 @@ def read_data(options: Namespace, columns: list[str], labels: list[str]) -> pd.D
     needed, numbers, uses_dot = _model_columns(options)
     # A column is read as labels only if nothing can want it as numbers.
     only_labels = [each for each in needed + ([] if uses_dot else labels) if each not in numbers + columns]
-    table = read_table(name, needed=needed + columns + labels, labels=only_labels, all_columns=uses_dot, **flags)
+    copied = [each for each in only_labels if each not in needed]
+    table = read_table(
+        name, needed=needed + columns + labels, labels=only_labels, identifiers=copied, all_columns=uses_dot, **flags
+    )
     for note in table.notes:
         say(note)
     return table.frame

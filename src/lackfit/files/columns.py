@@ -1,5 +1,6 @@
 """Giving each column of text its type."""
 
+import re
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -20,6 +21,8 @@ from lackfit.files.request import Request
 Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 FEW_LEVELS = 20  # more distinct values than this, all with digits, are measurements rather than levels
+_SPELLED = r"^(?:0\d+|\d{16,})$"  # a number would lose its first digits or its last
+_SERIAL_DATES = (25_000, 55_000)  # 1968 to 2050, as a spreadsheet counts days
 
 
 def typed_frame(grid: Grid, request: Request) -> pd.DataFrame:
@@ -31,7 +34,16 @@ def typed_frame(grid: Grid, request: Request) -> pd.DataFrame:
             if not name.strip() and any(pc.unique(grid.column(at, name).cells).to_pylist()):
                 request.notes.append(f"Left out column {at + 1}, which has no name.")
     values = {name: typed_column(grid.column(at, name), habit, request) for name, at in chosen.items()}
+    for name, column in values.items():
+        if _are_serial_dates(name, column):
+            request.notes.append(f"Read {name!r} as plain numbers. If they are dates, they count days from 1899-12-30.")
     return assembled(values, pd.Index(grid.lines, name="line"), request)
+
+
+def _are_serial_dates(name: str, values: Values) -> bool:
+    if not (re.search("dat(e|um)|day|time|fecha", name, re.IGNORECASE) and values.dtype.kind in "if"):
+        return False
+    return bool(_SERIAL_DATES[0] < np.fmin.reduce(values) <= np.fmax.reduce(values) < _SERIAL_DATES[1])
 
 
 def assembled(values: Mapping[str, Values], index: pd.Index, request: Request) -> pd.DataFrame:
@@ -99,6 +111,12 @@ def _distinct_values(
     if kind == "truth values":
         return pc.equal(pc.utf8_lower(texts), "true").to_numpy(zero_copy_only=False)
     is_label = column.name in request.labels
+    if (
+        kind == "numbers"
+        and column.name in request.identifiers
+        and pc.match_substring_regex(texts, _SPELLED).true_count
+    ):
+        return None
     try:
         if kind == "dates":
             return dates(column, texts, request)

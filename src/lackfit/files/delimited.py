@@ -33,6 +33,8 @@ def read_grid(content: bytes, sep: str | None, encoding: str | None, request: Re
             "The file is not text, a workbook or Parquet. Save it as one of those or, if it is UTF-16 without a "
             "byte-order mark, give --encoding utf-16-le."
         )
+    if re.match(r"\s*<(?:\?xml|!doctype|html|table)", head, re.IGNORECASE):
+        raise LackfitError("The file is a web page or XML. Open it in a spreadsheet, and save it as xlsx or CSV.")
     sep = _SEPARATOR_NAMES.get(sep, sep) if sep is not None else _sniffed(head, request)
     if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
         raise LackfitError(f"--sep must be one character, or 'tab' or 'space', not {sep!r}.")

@@ -16,7 +16,7 @@ _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _SAMPLE = 1000
 _UNITS = "$€£¥₹%"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def _pattern(mark: str) -> str:
@@ -34,11 +34,11 @@ class Habit:
 
 
 def habit_of(grid: Grid) -> Habit:
-    if grid.sep is None:  # a workbook's real numbers have no mark to learn from
-        return Habit()
     sample = pa.chunked_array([chunk for column in grid.columns for chunk in column[:_SAMPLE].chunks], pa.string())
     proofs = _proofs(_bare(pc.unique(pc.utf8_trim_whitespace(sample))))
     mark = next(iter(proofs)) if len(proofs) == 1 else None
+    if grid.sep is None:  # a workbook's real numbers are spelled with a point, which proves nothing of its text
+        return Habit("," if mark == "," else None, point_is_decimal="," not in proofs)
     if grid.sep == ",":
         return Habit("." if mark == "." else None)
     return Habit(mark, point_is_decimal=mark == "." or not ("," in proofs or grid.sep == ";"))
@@ -110,7 +110,7 @@ def _proofs(bare: pa.Array) -> dict[str, int]:
 
 
 def _decimal_mark(column: Column, texts: pa.Array, bare: pa.Array, habit: Habit, request: Request) -> str:
-    proofs, doubtful = _proofs(bare), _match(bare, _EITHER_WAY)
+    proofs, doubtful = _proofs(bare), _match(bare, EITHER_WAY)
     if proofs:
         mark = max(proofs, key=lambda key: proofs[key])
     elif not doubtful.any() or (habit.point_is_decimal and not _match(bare, ",").any()):

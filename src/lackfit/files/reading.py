@@ -34,6 +34,7 @@ def read_table(
     needed: Sequence[str],
     all_columns: bool = False,
     labels: Sequence[str] = (),
+    identifiers: Sequence[str] = (),
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -44,9 +45,10 @@ def read_table(
 ) -> Table:
     """Read the `needed` columns of a file, or of standard input for "-".
 
-    `labels` are the columns that name groups or levels, where numbers and words may mix. `na` adds spellings of a
-    missing value. `keep` lists values, or whole columns, that look doubtful but mean what they say. `dates` is "dmy",
-    "mdy" or "ymd".
+    `labels` are the columns that name groups or levels, where numbers and words may mix. Those that are
+    `identifiers` stay text if numbers would lose some of their digits, as of 007. `na` adds spellings of a missing
+    value. `keep` lists values, or whole columns, that look doubtful but mean what they say. `dates` is "dmy", "mdy" or
+    "ymd".
     """
     from lackfit.files import columns, delimited, typed, workbooks
 
@@ -54,6 +56,7 @@ def read_table(
         needed=tuple(dict.fromkeys([*needed, *labels])),
         all_columns=all_columns,
         labels=frozenset(labels),
+        identifiers=frozenset(identifiers),
         decimal=decimal,
         dates=dates,
         na=frozenset(text.strip() for text in na),

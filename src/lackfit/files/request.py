@@ -12,6 +12,7 @@ class Request:
     needed: tuple[str, ...]
     all_columns: bool
     labels: frozenset[str]
+    identifiers: frozenset[str]
     decimal: str | None
     dates: str | None
     na: frozenset[str]

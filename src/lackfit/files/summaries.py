@@ -18,6 +18,8 @@ _TOTAL = r"(?:grand |sub[- ]?)?totals?\b.*|.* (?:sub-?)?total"
 _SUM = rf"{_TOTAL}|sum|(?:zwischen)?summe|somme|sous-total|suma|(?:ins)?gesamt|(?:sub)?totaal|totale|all|overall"
 _MEAN = "mean|average"
 _CLOSING = re.compile(rf"(?:{_SUM}|{_MEAN}|median|sd|std\.? ?dev\.?)[:.]?", re.IGNORECASE)
+_OFTEN_A_LEVEL = re.compile(rf"all|overall|{_MEAN}", re.IGNORECASE)
+_ENOUGH_PROOFS = 3  # for such a word, since one or two small numbers add up by chance
 _GLIMPSE_ROWS = 1000
 _ROUNDED = 2e-3  # how far a figure shown to three digits is usually off
 
@@ -116,9 +118,10 @@ def _inner_summaries(
         # Another column's word may mark summaries too, or be a level of rows that count.
         readings = [_without(not_closing, rows) for rows in (all_labelled, group.rows)]
         inner = group._replace(rows=group.rows[not_closing[group.rows]])
-        if any(_add_up(inner, values, is_data) for values in columns.values() for is_data in readings):
+        proofs = max(sum(_proofs(inner, values, is_data) for values in columns.values()) for is_data in readings)
+        if proofs >= (_ENOUGH_PROOFS if any(map(_OFTEN_A_LEVEL.fullmatch, group.labels)) else 1):
             summaries.update(inner.rows.tolist())
-        elif sign := _sign_of_summaries(grid, group, columns, readings[0], chosen):
+        elif sign := "a number there fits" if proofs else _sign_of_summaries(grid, group, columns, readings[0], chosen):
             if not request.na.intersection(group.labels):
                 raise _doubt(grid, group, sign)
             summaries.update(inner.rows.tolist())
@@ -134,8 +137,8 @@ def _without(is_data: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return is_data
 
 
-def _add_up(group: Labelled, values: np.ndarray, is_data: np.ndarray) -> bool:
-    """Whether each row states the sum or mean of the whole column, or else of the block above it, or all below."""
+def _proofs(group: Labelled, values: np.ndarray, is_data: np.ndarray) -> int:
+    """How many rows tellingly state a sum or mean: the column's or their block's. None count unless all agree."""
     counted, stated = is_data & np.isfinite(values), values[group.rows]
     moments = np.cumsum(np.where(counted, [np.ones_like(values), values, values**2], 0), axis=1)
     whole = moments[:, -1:]
@@ -148,12 +151,13 @@ def _add_up(group: Labelled, values: np.ndarray, is_data: np.ndarray) -> bool:
             return np.isclose(stated, mean, _ROUNDED), squares > total * mean * (1 + 1e-4)
         return np.isclose(stated, total, _ROUNDED), (stated != 0) & ~np.isclose(squares, total**2)
 
-    overall = compare(*whole)
-    for block in (blocks[:, :-1], blocks[:, 1:]):
-        agrees, tells = compare(*block)
-        if (agrees | overall[0]).all() and ((agrees & tells) | (overall[0] & overall[1])).any():
-            return True
-    return False
+    def count_with(block: np.ndarray) -> int:
+        (agrees, tells), (agrees_overall, tells_overall) = compare(*block), compare(*whole)
+        telling = (agrees & tells) | (agrees_overall & tells_overall)
+        return int(telling.sum()) if (agrees | agrees_overall).all() else 0
+
+    above, below = blocks[:, :-1], blocks[:, 1:]
+    return max(count_with(above), count_with(below))
 
 
 def _sign_of_summaries(
@@ -179,8 +183,8 @@ def _sign_of_summaries(
 def _doubt(grid: Grid, group: Labelled, sign: str) -> LackfitError:
     label, name = group.labels[0], grid.header[group.column].strip()
     return LackfitError(
-        f"{label!r} on {on_lines(grid.lines[group.rows])} does not add up the rows beside it, but may mark summaries: "
-        f"{sign}. Give {flag('na', label)} to leave out such rows, or "
+        f"{label!r} on {on_lines(grid.lines[group.rows])} may mark summaries, since {sign}, but the numbers do "
+        f"not prove it. Give {flag('na', label)} to leave out such rows, or "
         f"{flag('keep', name if name and len(group.labels) > 1 else label)} if they are data."
     )
 

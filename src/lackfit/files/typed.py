@@ -40,16 +40,24 @@ def read_parquet(content: bytes, request: Request) -> pd.DataFrame:
     except (pa.ArrowException, OSError) as error:
         raise LackfitError(f"Cannot read the file as Parquet: {error}") from error
     index = pd.RangeIndex(1, len(table) + 1, name="row")
-    values = {
-        name: _declared(
-            name,
-            table.column(table.schema.get_all_field_indices(names[at])[names[:at].count(names[at])]),
-            index,
-            request,
-        )
-        for name, at in chosen.items()
-    }
+    in_pandas = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
+    categoricals = {column.get("field_name") for column in in_pandas if column["pandas_type"] == "categorical"}
+    values = {}
+    for name, at in chosen.items():
+        cells = table.column(table.schema.get_all_field_indices(names[at])[names[:at].count(names[at])])
+        field = file.schema_arrow.field(at)
+        if not pa.types.is_dictionary(field.type):
+            needs_levels = field.name in categoricals  # pyarrow restores the levels of text alone
+        else:  # Unless it is an Enum, polars lists levels as it met them.
+            needs_levels = file.metadata.created_by.startswith("Polars") and "ENUM" not in str(field.metadata)
+        values[name] = _declared(name, _sorted_levels(cells) if needs_levels else cells, index, request)
     return assembled(values, index, request)
+
+
+def _sorted_levels(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    plain = cells.cast(getattr(cells.type, "value_type", cells.type)).combine_chunks()
+    levels = pc.unique(plain).drop_null().sort()
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(pc.index_in(plain, levels), levels)])
 
 
 def read_statistical(stream: BinaryIO, suffix: str, encoding: str | None, request: Request) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks, as a grid of text."""
 
 import io
+import re
 
 from python_calamine import (
     CalamineError,
@@ -14,6 +15,7 @@ from python_calamine import (
 from lackfit.errors import LackfitError, listed, unknown
 from lackfit.files.grid import Grid, on_lines
 from lackfit.files.header import HEAD_ROWS, find_header, folded, matches
+from lackfit.files.numbers import EITHER_WAY
 from lackfit.files.request import Request
 
 
@@ -73,7 +75,8 @@ def _rows(sheet: CalamineSheet, request: Request, count: int | None = None) -> l
 def _text(cell: object, mark: str) -> str:
     """A cell as it would be typed. Numbers lose no digit, and take the same decimal mark as numbers stored as text."""
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", mark)
+        text = repr(cell).removesuffix(".0").replace(".", mark)
+        return text + "0" if re.match(EITHER_WAY, text) else text  # 1.2340 cannot be taken for thousands
     return cell.value if isinstance(cell, CellError) else str(cell)
 
 
