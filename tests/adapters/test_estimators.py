@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn import linear_model as linear
 from sklearn import metrics
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -151,3 +151,28 @@ def test_no_other_library_is_imported():
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "lackfit.adapters.adoption" in modules
     assert not {"statsmodels", "sklearn", "glum", "arviz", "xarray"} & set(modules)
+
+
+@pytest.mark.parametrize("chosen", [["x"], [0], slice("x", "x"), slice(0, 1), make_column_selector("^x$")])
+@pytest.mark.parametrize("search", [False, True])
+def test_columns_that_a_pipeline_drops_are_no_predictors(data, chosen, search):
+    model = make_pipeline(make_column_transformer((StandardScaler(), chosen)), linear.PoissonRegressor(alpha=0))
+    model = GridSearchCV(model, {}, cv=2) if search else model
+    assert list(lf.adopt(model.fit(data, data["count"]), data, data["count"]).sample.predictors) == ["x"]
+
+
+def test_a_response_that_glum_transforms_must_be_passed_transformed(data):
+    model = glum.GeneralizedLinearRegressor(formula="np.log(amount) ~ x", alpha=0.01).fit(data)
+    with pytest.raises(lf.LackfitError, match=r"values of np.log\(amount\)"):
+        lf.adopt(model, data, "amount")
+    logs = np.log(data["amount"])
+    assert_allclose(lf.adopt(model, data, logs).residuals("response"), logs - model.predict(data))
+
+
+def test_a_model_that_stopped_short_knows_its_optimum(data):
+    model = linear.PoissonRegressor(alpha=0, tol=0.5).fit(data[NUMBERS], data["count"])
+    with pytest.warns(lf.LackfitWarning, match="tol=1e-8"):
+        fit = lf.adopt(model, data[NUMBERS], data["count"])
+    assert (fit.converged, fit.optimum.converged) == (False, True)
+    assert_allclose(fit.coef, [model.intercept_, *model.coef_])
+    assert_allclose(fit.optimum.coef, lf.fit("count ~ x + years", data, family="poisson").coef)

@@ -105,3 +105,13 @@ def test_arviz_objects(container):
 def test_refusals(observed, draws, message):
     with pytest.raises(lf.LackfitError, match=message):
         lf.from_simulations(observed, draws)
+
+
+def test_a_table_sorted_since_the_sampling_is_refused(data):
+    draws = np.random.default_rng(0).poisson(3, (2, 20, len(data)))
+    source = arviz.from_dict(posterior_predictive={"count": draws}, observed_data={"count": data["count"].to_numpy()})
+    assert lf.from_simulations("count", source, data=data).nobs == len(data)
+    shuffled = data["count"].set_axis(np.arange(len(data))[::-1])
+    assert lf.from_simulations(shuffled, source).residuals().index.equals(shuffled.index)
+    with pytest.raises(lf.LackfitError, match="in another order"):
+        lf.from_simulations("count", source, data=data.sort_values("x"))

@@ -144,3 +144,17 @@ def test_the_check_finds_overdispersion_and_says_that_nothing_is_refitted():
     report = lf.from_values(data["count"], np.exp(0.8 + 0.4 * data["x"]), family="poisson").check()
     assert report["dispersion"].status == "problem"
     assert "known only by its predicted means" in report.results.method
+
+
+@pytest.mark.parametrize("family", ["tweedie", "truncated_nbinom2"])
+def test_a_search_that_starts_on_some_rows_ends_at_the_optimum_of_all(family, monkeypatch):
+    rng = np.random.default_rng(2)
+    mean = np.exp(rng.normal(1, 0.3, 110_000))
+    if family == "tweedie":
+        observed = rng.gamma(2 * rng.poisson(mean)) / 2
+    else:
+        observed, mean = 1 + rng.negative_binomial(1, 1 / (1 + mean)), 1 + mean
+    quick = lf.from_values(observed, mean, family=family).distribution()
+    monkeypatch.setattr("lackfit.adapters.held._PILOT_FROM_ROWS", 10**9)
+    full = lf.from_values(observed, mean, family=family).distribution()
+    assert [*quick.dispersion, *quick.power] == pytest.approx([*full.dispersion, *full.power], rel=2e-4)

@@ -60,7 +60,13 @@ class Adopted(Fit):
     """`adopted` is false where `lackfit.fit`, given the model's arguments and the user's data, would fit the same."""
 
     description: str
+    best: Solution
     adopted: bool
+
+    @cached_property
+    def optimum(self) -> "Adopted":
+        """The same model at the estimates that its library was heading for."""
+        return replace(self, solution=self.best)
 
     def predict(self, data: Any = None, *arguments: Any, **options: Any) -> pd.Series:
         if data is not None and self.adopted:
@@ -92,22 +98,17 @@ def at_their_estimates(statement: Statement) -> Adopted:
         estimate = replace(estimate, eta=design.fixed_predictor(x))
     frequencies = statement.frequencies
     repeats = 0 if frequencies is None else round(frequencies.sum()) - np.count_nonzero(frequencies)
-    solution = announced(AdoptedSolution(model, estimate, optimum.separation, notes, int(repeats))).solution
-    return Adopted(solution, statement.description, not is_own)
+    ours = AdoptedSolution(model, best, optimum.separation, optimum.notes, int(repeats))
+    theirs = announced(replace(ours, estimate=estimate, found_notes=notes)).solution
+    return Adopted(theirs, statement.description, ours, not is_own)
 
 
 def _shortfall(statement: Statement, distance: float) -> Note:
-    return Note(
-        "convergence",
-        (),
+    message = (
         f"The estimates of {statement.description} lie {number(distance, 2)} standard errors from the best fit to "
-        "these rows, so it did not converge on them. Fit it again with more iterations or a tighter tolerance."
-        + (
-            " If it was fitted with weights or an offset, pass them to adopt; if to other rows, pass held_out=True."
-            if "statsmodels" not in statement.description
-            else ""
-        ),
+        f"these rows, so it did not converge on them. {statement.advice}"
     )
+    return Note("convergence", (), message)
 
 
 def _parameters(statement: Statement, design: Design, ours: Floats, active: Floats) -> Floats:

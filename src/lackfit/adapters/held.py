@@ -1,5 +1,6 @@
 """Rows whose means are given, and whichever of their other parameters then remain to be estimated."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,13 +11,18 @@ from scipy import special
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design, Predictor
 from lackfit.engine.estimate import estimate_model
+from lackfit.engine.glm import Glm
+from lackfit.engine.optimizer import minimize
 from lackfit.errors import LackfitError
 from lackfit.families.kernels import DISPERSION, POWER, RESPONSE, SIZE, WEIGHT, ZERO_LOGIT, Likelihood
 from lackfit.families.rows import Rows
+from lackfit.threads import each, slices
 
 # A mean at a limit of its range is moved this far inside, so that every residual stays finite.
 _NEAR_LIMIT = 1e-30
 _LOG_THETA_RANGE = (-12.0, 20.0)
+# Where a pass over the rows is dear, the search is done on a part of them, and all rows only finish it.
+_PILOT_FROM_ROWS, _PILOT = 100_000, slice(None, None, 11)
 
 
 def held_sides(extras: Mapping[int, Floats | float], count: int) -> dict[int, Predictor]:
@@ -49,13 +55,30 @@ def rows_at_means(likelihood: Likelihood, mean: Floats, data: Floats, extras: Ma
     if not data[WEIGHT].any() or not (family.discrete or varies[data[WEIGHT] > 0].any()):
         raise LackfitError("The means fit every value exactly, so no dispersion can be estimated. Give dispersion=.")
     if family.truncated:
-        return _best_theta(rows, data)
-    design = Design(likelihood, Predictor((), eta), held_sides(extras, eta.size), [], (data[WEIGHT] > 0).astype(float))
+        return _before_truncation(replace(rows, dispersion=np.exp([_best_log_theta(rows, data)])))
+    found = _best_extras(rows, data, extras)
+    return Rows(likelihood, eta, data[SIZE], *(extras.get(extra, found[extra, :1]) for extra in range(3)))
+
+
+def _best_extras(rows: Rows, data: Floats, given: Mapping[int, Floats]) -> Floats:
+    def problem(part: slice) -> tuple[Design, Floats]:
+        eta, own = np.ascontiguousarray(rows.eta[part]), np.ascontiguousarray(data[:, part])
+        sides = held_sides({extra: v if v.size == 1 else v[part] for extra, v in given.items()}, eta.size)
+        return Design(rows.likelihood, Predictor((), eta), sides, [], (own[WEIGHT] > 0).astype(float)), own
+
+    design, _ = problem(slice(None))
+    if rows.family.has_power and design.size > _PILOT_FROM_ROWS and data[RESPONSE, _PILOT] @ data[WEIGHT, _PILOT] > 0:
+        pilot = estimate_model(*problem(_PILOT))
+        if pilot.converged and pilot.covariance.diagonal().max() < 0.1:
+            # From d standard errors away, Newton's step ends about d² / √n of them from the optimum.
+            objective, reach = Glm(design, design.split(data)), 0.03 * math.sqrt(design.size)
+            search = minimize(objective, objective.evaluate(pilot.x, True), reach)
+            if search.decrement <= reach:
+                return design.all_extras(search.point.x + search.step)
     estimate = estimate_model(design, data)
     if not estimate.converged:
-        raise LackfitError(f"These values do not settle the {family.name} dispersion. Give it as dispersion=.")
-    found = design.all_extras(estimate.x)
-    return Rows(likelihood, eta, data[SIZE], *(extras.get(extra, found[extra, :1]) for extra in range(3)))
+        raise LackfitError(f"These values do not settle the {rows.family.name} dispersion. Give it as dispersion=.")
+    return design.all_extras(estimate.x)
 
 
 def _before_truncation(rows: Rows) -> Rows:
@@ -73,14 +96,21 @@ def _before_truncation(rows: Rows) -> Rows:
     return rows.at(eta)
 
 
-def _best_theta(rows: Rows, data: Floats) -> Rows:
+def _best_log_theta(rows: Rows, data: Floats) -> float:
     """With the truncated mean held, the family's own mean moves with theta, which the engine does not allow for."""
-    from scipy.optimize import minimize_scalar
-
-    def at(log_theta: float) -> Rows:
-        return _before_truncation(replace(rows, dispersion=np.exp([log_theta])))
+    from scipy.optimize import brentq, minimize_scalar
 
     def loss(log_theta: float) -> float:
-        return -float(data[WEIGHT] @ at(log_theta).log_density(data[RESPONSE]))
+        def of_piece(part: slice) -> float:
+            own = _before_truncation(replace(rows.take(part), dispersion=np.exp([log_theta])))
+            return -float(data[WEIGHT, part] @ own.log_density(data[RESPONSE, part]))
 
-    return at(minimize_scalar(loss, bounds=_LOG_THETA_RANGE, method="bounded").x)
+        return sum(each(of_piece, slices(rows.eta.size)))
+
+    if rows.eta.size > _PILOT_FROM_ROWS:
+        # The lowest point of a cubic through four values, if it lies between them.
+        points = _best_log_theta(rows.take(_PILOT), data[:, _PILOT]) + np.linspace(-0.1, 0.1, 4)
+        slope = np.polynomial.Polynomial.fit(points, list(map(loss, points)), 3).deriv()
+        if slope(points[0]) < 0 < slope(points[-1]):
+            return float(brentq(slope, points[0], points[-1]))
+    return float(minimize_scalar(loss, bounds=_LOG_THETA_RANGE, method="bounded").x)

@@ -1,5 +1,6 @@
 """Posterior predictive draws out of ArviZ and xarray objects, which are known by their attributes alone."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, listed, unknown
+from lackfit.frames import Factor
 
 _DRAW_DIMENSIONS = ("chain", "draw", "sample", "__sample__")
 
@@ -15,6 +17,19 @@ class Posterior(NamedTuple):
     observed: Any
     simulated: Floats  # rows × draws
     coordinates: pd.DataFrame
+    recorded: np.ndarray | None  # the object's own observed values, in the order of the draws
+
+    def check_order(self, observed: Floats | Factor) -> None:
+        """A table that was sorted since the sampling would pair each value with another row's draws."""
+        if self.recorded is None or isinstance(observed, Factor) or self.recorded.dtype.kind not in "fiub":
+            return
+        recorded = self.recorded.astype(float)
+        is_same = partial(np.array_equal, equal_nan=True)
+        if is_same(np.sort(recorded), np.sort(observed)) and not is_same(recorded, observed):
+            raise LackfitError(
+                "The observed values are those of the ArviZ object in another order. Put the rows in the order that "
+                "the model was given; or, if the draws are for other rows, pass its posterior_predictive group alone."
+            )
 
 
 def is_labelled(given: Any) -> bool:
@@ -61,7 +76,10 @@ def read_posterior(observed: Any, source: Any, variable: str | None) -> Posterio
         observed = observed.set_axis(coordinates.index) if len(observed) == len(coordinates) else observed
     elif np.shape(observed) == template.shape and len(across) > 1:
         observed = np.ravel(observed)
-    return Posterior(observed, draws.transpose(*across, *sampled).to_numpy().reshape(len(coordinates), -1), coordinates)
+    simulated = draws.transpose(*across, *sampled).to_numpy().reshape(len(coordinates), -1)
+    own = None if known is None else known.get(draws.name)
+    recorded = own.transpose(*across).to_numpy().ravel() if own is not None and set(own.dims) == set(across) else None
+    return Posterior(observed, simulated, coordinates, recorded)
 
 
 def _chosen(group: Any, observed: Any, variable: str | None) -> str:

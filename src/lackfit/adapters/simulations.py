@@ -76,15 +76,21 @@ def from_simulations(
         if not is_labelled(observed):
             raise LackfitError("Give the observed values and the simulations, or one ArviZ object that holds both.")
         observed, simulated = None, observed
+    posterior = None
     if is_labelled(simulated):
         if isinstance(observed, str) and data is None:
             observed, variable = None, variable or observed
         is_series = isinstance(observed, pd.Series)
-        observed, simulated, coordinates = read_posterior(observed, simulated, variable)
+        posterior = read_posterior(observed, simulated, variable)
+        observed, simulated, coordinates, recorded = posterior
         if data is None:
-            aligned(coordinates, observed, "observed")
+            # ArviZ numbers the rows anew, so labels out of order are no fault if the values are in order.
+            if recorded is None or not np.array_equal(observed, recorded):
+                aligned(coordinates, observed, "observed")
             data = coordinates.set_axis(observed.index) if is_series else coordinates
     inputs = Inputs(observed, data, predictors, cluster, index_from=simulated)
+    if posterior is not None:
+        posterior.check_order(inputs.observed)
     matrix = _matrix(simulated, inputs.frame)
     inputs.note_gaps("simulated", np.fmax.reduce(matrix, axis=1))
     sizes, rows = inputs.numbers(trials, "trials"), inputs.rows()

@@ -72,6 +72,7 @@ class Statement:
     random: Sequence[Random] = ()
     reml: bool | None = None
     predictors: Mapping[str, Floats | Factor] | None = None  # raw ones, where the columns were made from them
+    advice: str = "Fit it again with more iterations or a tighter tolerance."  # if it is short of the optimum
     formula: tuple[str, str] | None = None  # two sides that may give the same model on the frame, the user's own
 
 
