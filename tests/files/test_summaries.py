@@ -70,3 +70,9 @@ def test_one_chance_agreement_drops_no_row(read):
     text = "grade,score\nGood,2\nPoor,4\nAverage,3\nGood,9\nPoor,1\n"
     with pytest.raises(LackfitError, match="--keep Average"):
         read(text, "score")
+
+
+def test_a_year_is_no_proof_of_a_mean(read):
+    text = "grade,year,wave,score\nGood,2019,1,2\nPoor,2020,1,4\nGood,2023,1,9\nAverage,2022,1,7\n"
+    with pytest.raises(LackfitError, match="--keep Average"):
+        read(text, "score")

@@ -74,11 +74,12 @@ def _check_closing(line: int, label: str, at: int, columns: dict[int, np.ndarray
     """Some number in the row must be its column's sum, mean or spread."""
     for values in columns.values():
         others = values[is_data & np.isfinite(values)]
-        if (
-            len(others) > 1
-            and np.isclose(values[at], [others.sum(), others.mean(), others.std(ddof=1)], _ROUNDED).any()
-        ):
-            return
+        if len(others) > 1:
+            total, mean, spread = others.sum(), others.mean(), others.std(ddof=1)
+            # Any year is within rounding of the mean year.
+            is_mean = np.isclose(values[at], mean, _ROUNDED) and abs(values[at] - mean) < 0.05 * spread
+            if is_mean or (values[at] != 0 and np.isclose(values[at], [total, spread], _ROUNDED).any()):
+                return
     raise LackfitError(
         f"The row on line {line} is called {label!r}, but does not add up the others. Give "
         f"{flag('na', label)} to leave it out as a summary, or {flag('keep', label)} if it is data."
@@ -167,7 +168,7 @@ def _sign_of_summaries(
     for name, place in chosen.items():
         values = np.nan_to_num(columns.get(place, np.zeros(len(is_data))))
         stated, others = values[group.rows], values[is_data]
-        is_largest = len(others) and others.min() >= 0 and stated.max() > others.max() > 0
+        is_largest = np.count_nonzero(others) > 5 and others.min() >= 0 and stated.max() > others.max()
         if is_largest and stated.sum() > 0.9 * others.sum() and stated.mean() > 1.8 * others.mean():
             return f"{name!r} is large enough there to be a sum"
     if len(group.rows) == 1:
