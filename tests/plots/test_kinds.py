@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from itertools import pairwise
 
 import matplotlib
 import numpy as np
@@ -164,3 +165,23 @@ def test_a_band_is_drawn_only_where_a_right_models_residuals_are_normal(mixed):
     assert "95% band, widened for clusters" in key(mixed.plot("qq", target="marginal").axes[0])
     for options in ({"target": "conditional"}, {"residual": "deviance"}):
         assert not any("95%" in entry for entry in key(mixed.plot("qq", **options).axes[0]))
+
+
+@pytest.mark.parametrize("kind", ["profile", "calibration", "cluster"])
+def test_tick_labels_keep_apart_in_a_narrow_column(kind):
+    owls = lf.datasets.load("owls")
+    fit = lf.fit("SiblingNegotiation ~ ArrivalTime + (1 | Nest)", owls, family="nbinom2")
+    figure = Figure((3.3, 3.3), layout="constrained")
+    fit.plot(kind, ax=figure.subplots())
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) >= 3
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_labels_hide_no_point_of_a_qq_plot():
+    fit = lf.fit("count ~ spp + mined + (1 | site)", lf.datasets.load("salamanders"), family="nbinom2")
+    (ax,) = (figure := fit.plot("qq")).axes
+    figure.draw_without_rendering()
+    points = ax.transData.transform(np.vstack([cloud.get_offsets() for cloud in ax.collections[1:]]))
+    assert [label.get_bbox_patch().get_window_extent().count_contains(points) for label in ax.texts] == [0, 0, 0]

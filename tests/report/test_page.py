@@ -99,3 +99,7 @@ def test_the_page_gives_no_fitting_call_that_would_make_another_model():
     fit = lf.fit("died ~ age + uncons", lf.datasets.load("icu"), family="binomial")
     assert "lf.fit(" in fit.check(checks="trend").to_html()
     assert "lf.fit(" not in fit.grouped().check(checks="trend").to_html()
+
+
+def test_flags_are_code_on_a_page_from_the_command(quine):
+    assert "<code>--family nbinom2</code>" in quine.with_source(["quine"]).to_html(suggestions=False)

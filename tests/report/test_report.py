@@ -123,13 +123,14 @@ def test_the_command_gets_flags_to_paste_and_labels_stay_as_they_are():
     rng, column, levels = np.random.default_rng(0), "it's $(wet)", ["family='poisson'", "link='log'"]
     data = {column: levels * 100, "y": rng.poisson(rng.gamma([200, 1] * 100, [0.025, 5] * 100))}
     report = lf.check(lf.fit(f"y ~ `{column}`", data, family="poisson"))
-    assert "Try family='nbinom2'" in report["dispersion"].message
+    assert "try family='nbinom2'" in report["dispersion"].message
     report = report.with_source(["data.csv"])
     size, _, advice = report["spread"].message.partition(" Try ")
     assert "at link='log' as at family='poisson'" in size
     assert shlex.split(advice[:-1]) == ["--family", "nbinom2", "with", "--dispersion", f"~ `{column}`"]
     assert report["temporal"].message.endswith("--time.")
-    assert "Try --family nbinom2" in " ".join(report.text().split())
+    for width in range(80, 110):
+        assert advice[advice.index("--dispersion") :] in report.text(width=width)
 
 
 def test_refits_that_keep_failing_end_the_check_early_with_a_remedy(monkeypatch):

@@ -11,12 +11,12 @@ from lackfit.checks.test import Description, Test, departure, is_near_one
 from lackfit.text import number
 
 _FOR_MORE_VARIANCE = {
-    "poisson": "family='nbinom2', family='nbinom1'",
+    "poisson": "family='nbinom2' or family='nbinom1'",
     "truncated_poisson": "family='truncated_nbinom2'",
     "binomial": "family='betabinomial'",
-    "nbinom2": "family='nbinom1', a dispersion formula",
-    "nbinom1": "family='nbinom2', a dispersion formula",
-    "gamma": "family='inverse_gaussian', a dispersion formula",
+    "nbinom2": "family='nbinom1' or a dispersion formula",
+    "nbinom1": "family='nbinom2' or a dispersion formula",
+    "gamma": "family='inverse_gaussian' or a dispersion formula",
 }
 
 
@@ -69,7 +69,7 @@ class Dispersion(Test):
             size += f", and {number(weighted)} times in the rows that weigh most"
         if is_too_much:
             other = _FOR_MORE_VARIANCE.get(subject.family.name, "a dispersion formula")
-            remedy = f"Standard errors are too small. Try {other}, or add a missing predictor or grouping."
+            remedy = f"Standard errors are too small. Look for a missing predictor or grouping, or try {other}."
         else:
             remedy = (
                 "Standard errors are too large. Look for overfitting, a bounded or rounded response, or "

@@ -10,14 +10,17 @@ from matplotlib import figure, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
 from lackfit.text import printable
 
 # The hues are Okabe and Ito's, which every common kind of colour blindness tells apart. Shape repeats what hue says.
 BLUE, VERMILION, INK, GREY, BAND = "#0072B2", "#D55E00", "#1a1a1a", "#6b6b6b", "#d9d9d9"
+BROWN = "#6b2d00"  # vermilion, darkened
 Look: TypeAlias = dict[str, Any]  # keywords for matplotlib
 GUIDE: Look = {"color": GREY, "linewidth": 0.7, "linestyle": (0, (4, 3)), "zorder": 2.5}
 SMALL, NORMAL = 8.0, 9.5
+CHARACTER_WIDTH = 0.58  # on average, as a share of the font's size
 _PANEL_INCHES = (4.9, 3.9)
 _KEY_CHARACTERS = 66
 
@@ -38,6 +41,25 @@ class Figure(figure.Figure):
             itself: Any = lambda **_: self  # noqa: E731  pyplot takes a figure only from a class that it calls.
             pyplot.figure(FigureClass=itself)
         pyplot.show()
+
+
+class _RoomyTicks(ticker.MaxNLocator):
+    """As many round ticks along the bottom as their labels have room for."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        room = size_in_points(self.axis.axes)[0]  # type: ignore[union-attr]
+        for bins in range(9, 1, -1):
+            ticks = ticker.MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(vmin, vmax)
+            decimals = max(0, math.ceil(-math.log10(ticks[1] - ticks[0]) - 1e-9))
+            characters = min(max(len(f"{tick:.{decimals}f}") for tick in ticks), 8)  # Longer ones get an exponent.
+            if (ticks[1] - ticks[0]) * room >= (characters + 2.5) * CHARACTER_WIDTH * SMALL * abs(vmax - vmin):
+                break
+        return ticks
+
+
+def size_in_points(ax: Axes) -> Floats:
+    """Before the figure is laid out, this is only near the final size."""
+    return 0.95 * np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
 def new_panels(count: int) -> tuple[Figure, list[Axes]]:
@@ -66,7 +88,10 @@ def dress(ax: Axes, title: str, across: str, up: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set(color=GREY, linewidth=0.7)
     ax.tick_params(which="both", color=GREY, labelcolor=INK, width=0.7)
-    for axis, label, width in ((ax.xaxis, across, 62), (ax.yaxis, up, 42)):
+    if type(ax.xaxis.get_major_locator()) is ticker.AutoLocator:
+        ax.xaxis.set_major_locator(_RoomyTicks())
+    upright = int(np.clip(size_in_points(ax)[1] / (CHARACTER_WIDTH * NORMAL), 36, 42))
+    for axis, label, width in ((ax.xaxis, across, 62), (ax.yaxis, up, upright)):
         axis.set_label_text(_wrapped(label, width), fontsize=NORMAL, color=INK)
         axis.get_offset_text().set_fontsize(SMALL)
         if not isinstance(axis.get_major_locator(), ticker.FixedLocator):
@@ -94,7 +119,7 @@ def _wrapped(label: str, width: int) -> str:
     return "\n".join(literal(line) for part in parts for line in textwrap.wrap(printable(part), width, max_lines=2))
 
 
-def use_logarithms(ax: Axes, axis: Axis, values: np.ndarray) -> None:
+def use_logarithms(ax: Axes, axis: Axis, values: Floats) -> None:
     """A logarithmic axis that is labelled in plain numbers."""
     (ax.set_xscale if axis is ax.xaxis else ax.set_yscale)("log")
     decades = np.ptp(np.log10(values))
@@ -103,6 +128,6 @@ def use_logarithms(ax: Axes, axis: Axis, values: np.ndarray) -> None:
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def is_wide(values: np.ndarray) -> bool:
+def is_wide(values: Floats) -> bool:
     """Whether positive values span so many orders that a plain axis would squeeze most into a corner."""
     return bool(values.size and values.min() > 0 and values.max() > 30 * values.min())

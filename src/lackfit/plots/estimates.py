@@ -11,8 +11,9 @@ from lackfit.model.fitted import Fitted
 from lackfit.ordering import greatest
 from lackfit.plots.bands import MISS
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, Look, dress
+from lackfit.plots.labels import label_points
 from lackfit.plots.levels import MOST_NAMED_LEVELS
-from lackfit.plots.marks import label_points, level_line, name_levels
+from lackfit.plots.marks import level_line, name_levels
 from lackfit.plots.normal import NORMAL_AXIS, against_normal
 from lackfit.plots.view import View
 from lackfit.text import number
@@ -99,7 +100,7 @@ def profile(view: View, ax: Axes) -> None:
         wald = top - ((x - peak) / fit.se[name]) ** 2 / 2
         ax.plot(x, wald, color=INK, linewidth=0.8, linestyle=":", label="Wald's parabola")
     ends = fit.confint(1 - MISS, "profile", parameters=[name]).to_numpy(float)[0]
-    key = f"95% interval: {number(ends[0])} to {number(ends[1])}"
+    key = f"95% interval: {number(ends[0])} to {number(ends[1])}".replace("-", "−")
     span = np.where(np.isnan(ends), x[[0, -1]], ends).clip(x[0], x[-1])
     ax.axvspan(*span, color=BAND, alpha=0.6, linewidth=0, label=key)
     level_line(ax, top - _REACH**2 / 2)

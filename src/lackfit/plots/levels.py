@@ -11,7 +11,8 @@ from lackfit.frames import Factor
 from lackfit.ordering import greatest
 from lackfit.plots.bands import tail_of_each, variance_of_sums
 from lackfit.plots.canvas import BAND, BLUE, GREY, INK, SMALL, dress, literal
-from lackfit.plots.marks import judged_points, label_points, level_line, name_levels, set_along
+from lackfit.plots.labels import label_points
+from lackfit.plots.marks import judged_points, level_line, name_levels, set_along
 from lackfit.plots.normal import NORMAL_AXIS, against_normal, are_standard_normal
 from lackfit.plots.totals import Totals, mean_label, totals
 from lackfit.plots.view import NORMAL_SCORES, Along, View
@@ -106,8 +107,8 @@ def slopes(view: View, ax: Axes, group: str, factor: Factor) -> None:
         paths = [np.column_stack([x[level], y[level]])[np.isfinite(y[level])] for level in levels]
         ax.add_collection(LineCollection(paths, color=colour, linewidth=weight, label=literal(label)))
     level_line(ax)
-    ends = np.array([np.flatnonzero(np.isfinite(y[level]))[-1] for level in steepest], int)
-    label_points(ax, x[steepest, ends], y[steepest, ends], [factor.labels[level] for level in steepest])
+    peaks = np.nanargmax(np.abs(y[steepest]), axis=1)
+    label_points(ax, x[steepest, peaks], y[steepest, peaks], [factor.labels[level] for level in steepest])
     dress(ax, f"Effect of {view.subject} in each {group}", view.subject, view.label())
 
 

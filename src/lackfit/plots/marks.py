@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from lackfit.arrays import Booleans, Floats
 from lackfit.frames import Factor
-from lackfit.plots.canvas import BAND, BLUE, GREY, GUIDE, INK, SMALL, VERMILION, Look, literal, use_logarithms
+from lackfit.plots.canvas import BAND, BLUE, GUIDE, INK, SMALL, VERMILION, Look, literal, use_logarithms
 from lackfit.plots.smoother import smooth
 from lackfit.plots.view import Along
 
@@ -99,43 +99,9 @@ def judged_points(
         ax.scatter(x[outside], y[outside], 1.3 * size, VERMILION, marker="^", lw=0, zorder=4, label="Outside")
 
 
-def label_points(ax: Axes, x: Floats, y: Floats, texts: Sequence[str]) -> None:
-    """Beside each point on the side with more room, moved up or down until no two labels meet. Call it last."""
-    ax.autoscale_view()
-    box = ax.get_position()
-    points = 0.95 * np.array(ax.figure.bbox.size) * 72 / ax.figure.dpi * (box.width, box.height)
-    places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y])) * points
-    taken = [(across - 3, across + 3, up) for across, up in places]
-    for point, (across, up), text in zip(zip(x, y, strict=True), places, texts, strict=True):
-        text = literal(text, 44)
-        side = 1 if across < points[0] / 2 else -1
-        left, right = sorted([across + 5 * side, across + side * (5 + 4.4 * len(text))])
-        shifts = [shift for shift in (0, -11, 11, -22, 22, -33, 33, -44, 44) if 4 < up + shift < points[1] - 4]
-        near = [height for start, end, height in taken if start < right and left < end]
-        shift = next((shift for shift in shifts if all(abs(up + shift - height) > 9 for height in near)), 0)
-        taken.append((left, right, up + shift))
-        ax.annotate(
-            text,
-            point,
-            ((9 if shift else 5) * side, shift),
-            textcoords="offset points",
-            ha="left" if side > 0 else "right",
-            va="center",
-            fontsize=SMALL - 0.5,
-            color=INK,
-            zorder=6,
-            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6},
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.5, "shrinkA": 0, "relpos": (side < 0, 0.5)}
-            if shift
-            else None,
-        ).set_in_layout(False)
-    ax.scatter(x, y, 30, facecolors="none", edgecolors=INK, linewidths=0.6, zorder=5)
-
-
 def name_levels(ax: Axes, labels: Sequence[str], centre: float = 0) -> None:
     """One level a line, the first on top."""
     ax.use_sticky_edges = False
-    ax.locator_params("x", nbins=6)
     size = min(SMALL, 185 / len(labels))
     ax.set_yticks(range(len(labels)), [literal(label, 18) for label in labels], fontsize=size)
     ax.set_ylim(len(labels) - 0.4, -0.6)

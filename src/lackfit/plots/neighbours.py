@@ -11,7 +11,7 @@ from scipy import special
 from lackfit.arrays import Floats, Integers
 from lackfit.frames import Factor, patterns
 from lackfit.plots.bands import tail_of_each
-from lackfit.plots.canvas import BAND, BLUE, GREY, SMALL, VERMILION, Look, dress, literal
+from lackfit.plots.canvas import BAND, BLUE, BROWN, GREY, SMALL, VERMILION, Look, dress, literal
 from lackfit.plots.marks import BAND_KEY, judged_points, level_line
 from lackfit.plots.view import View
 
@@ -19,7 +19,7 @@ _MOST_LAGS = 12
 _FEWEST_PAIRS = 4
 _MOST_PLACES = 1_500
 _MAP_CELLS = 36
-_DIVERGING = colors.LinearSegmentedColormap.from_list("residuals", ["#023858", BLUE, "#f7f7f7", VERMILION, "#6b2d00"])
+_DIVERGING = colors.LinearSegmentedColormap.from_list("residuals", ["#023858", BLUE, "#f7f7f7", VERMILION, BROWN])
 
 
 def _pooled(view: View, cells: Integers) -> Floats:

@@ -11,7 +11,8 @@ from lackfit.errors import LackfitError
 from lackfit.ordering import greatest
 from lackfit.plots.bands import design_effect, order_band
 from lackfit.plots.canvas import BAND, BLUE, GUIDE, VERMILION, dress
-from lackfit.plots.marks import BAND_KEY, label_points
+from lackfit.plots.labels import label_points
+from lackfit.plots.marks import BAND_KEY
 from lackfit.plots.view import NORMAL_SCORES, View
 
 _MOST_RANKS = 600

@@ -10,13 +10,16 @@ from matplotlib.axes import Axes
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError
 from lackfit.plots.bands import design_effect, tail_of_each, total_limits
-from lackfit.plots.canvas import BAND, BLUE, GREY, INK, SMALL, VERMILION, Look, dress
+from lackfit.plots.canvas import BAND, BLUE, BROWN, GREY, INK, SMALL, VERMILION, Look, dress
 from lackfit.plots.marks import BAND_KEY
 from lackfit.plots.view import View
 from lackfit.targets import Distribution, generator
 
 _MOST_BARS = 30
 _MOST_EXACT_ROWS = 5_000
+_INSIDE: Look = {"label": "Observed", "facecolor": (BLUE, 0.45), "edgecolor": BLUE}
+# In SVG, hatching of the bar's own hue would vanish.
+_OUTSIDE: Look = {"label": "Outside", "facecolor": (VERMILION, 0.45), "edgecolor": BROWN, "hatch": "////"}
 
 
 class Frequencies(NamedTuple):
@@ -99,17 +102,9 @@ def rootogram(view: View, ax: Axes) -> None:
 
     ax.use_sticky_edges = False
     ax.bar(places, np.sqrt(high) - np.sqrt(low), 1, top - np.sqrt(high), color=BAND, linewidth=0, label=BAND_KEY)
-    looks = {"Observed": (~outside, BLUE, None), "Outside": (outside, VERMILION, "////")}
-    for key, (bars, colour, hatch) in looks.items():
+    for bars, look in ((~outside, _INSIDE), (outside, _OUTSIDE)):
         if bars.any():
-            look: Look = {
-                "facecolor": (colour, 0.45),
-                "edgecolor": colour,
-                "linewidth": 0.7,
-                "hatch": hatch,
-                "label": key,
-            }
-            ax.bar(places[bars], length[bars], 0.72, (top - length)[bars], zorder=2, **look)
+            ax.bar(places[bars], length[bars], 0.72, (top - length)[bars], linewidth=0.7, zorder=2, **look)
     names = _bar_names(view, edges)
     # The line skips bars that are of another sort than their neighbours: an open end, or a lone zero.
     joined = slice(int(names[0] == "0" and names[1] != "1"), -1 if names[-1][0] == ">" or "+" in names[-1] else None)
@@ -120,5 +115,9 @@ def rootogram(view: View, ax: Axes) -> None:
     ticks = [*places[: max(1, places.size - stride) : stride], places[-1]]
     ax.set_xticks(ticks, [names[place] for place in ticks], fontsize=SMALL)
     response = view.model.sample.response.label
-    across = f"{response} ({view.model.units()})" if view.model.family.discrete else response
+    across = (
+        f"{response} ({view.model.units()})"
+        if view.model.family.discrete and "count" not in response.lower()
+        else response
+    )
     dress(ax, "Hanging rootogram", across, f"√Frequency ({view.target}, rows)")

@@ -12,12 +12,21 @@ from lackfit.frames import Factor, level_label, patterns
 from lackfit.ordering import greatest
 from lackfit.plots.bins import binned
 from lackfit.plots.canvas import GREY, INK, SMALL, Look, dress
+from lackfit.plots.labels import label_points
 from lackfit.plots.levels import by_level, spread_by_level
-from lackfit.plots.marks import cloud, label_points, level_line, set_along, smoother
+from lackfit.plots.marks import cloud, level_line, set_along, smoother
 from lackfit.plots.totals import moments
 from lackfit.plots.view import NORMAL_SCORES, Along, View
 
 _COOKS_LEVELS = (0.5, 1.0)
+_CONTOUR_NAME: Look = {
+    "xytext": (4, 0),
+    "textcoords": "offset points",
+    "va": "center",
+    "annotation_clip": False,
+    "fontsize": SMALL - 0.5,
+    "color": GREY,
+}
 
 
 def fitted(view: View, ax: Axes) -> None:
@@ -148,11 +157,8 @@ def _cooks_contours(ax: Axes, trace: float, largest: float) -> None:
         for height in (reach, -reach):
             key = "Cook's distance" if level == levels[0] and height is reach else None
             ax.plot(hat, height, color=INK, linewidth=0.7, linestyle=(0, (5, 2)), label=key)
-            if bottom < height[-1] < top:
-                place: Look = {
-                    "xytext": (2, 0),
-                    "textcoords": "offset points",
-                    "va": "center",
-                    "annotation_clip": False,
-                }
-                ax.annotate(f"{level:g}", (hat[-1], height[-1]), fontsize=SMALL - 0.5, color=GREY, **place)
+            inside = np.flatnonzero((0.94 * bottom < height) & (height < 0.94 * top))
+            # All contours meet at a leverage of 1, so near there each is named where it enters the panel.
+            at = inside[0] if hat[-1] > 0.85 and inside.size else -1
+            if bottom < height[at] < top:
+                ax.annotate(f"{level:g}", (hat[at], height[at]), **_CONTOUR_NAME)

@@ -34,8 +34,8 @@ def command(results: Results, source: Sequence[str] | None) -> str | None:
     arguments = _arguments(results)
     if not (source and isinstance(results.model, Fit)) or None in map(names_in, arguments.values()):
         return None
-    flags = check_flags(arguments)
-    return shell_command(results.model.model.arguments.given(), [*source, *flags, f"--seed={results.seed}"])
+    flags = [*check_flags(arguments), f"--seed={results.seed}"]
+    return shell_command(results.model.model.arguments.given(), source, flags=flags)
 
 
 def for_the_command(results: Results) -> Results:

@@ -1,5 +1,6 @@
 """The terminal view, as lines of styled pieces. No piece is ever read as markup."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ Line = list[tuple[str, str]]  # of text and its style, in rich's words
 
 _STYLES = {"problem": "bold red", "caution": "bold yellow", "negligible": "cyan", "ok": "blue", "not_applicable": "dim"}
 _NARROWEST = 36
+_UNBROKEN = re.compile(rf"{wording.FLAG.pattern}|\(p [=≤] ")
 
 
 def lines(
@@ -22,8 +24,9 @@ def lines(
 ) -> Iterator[Line]:
     def wrapped(text: str, style: str = "", lead: str = "", lead_style: str = "") -> Iterator[Line]:
         room = max(width - len(lead), _NARROWEST)
-        for place, part in enumerate(textwrap.wrap(printable(text), room, break_on_hyphens=False)):
-            yield [(" " * len(lead) if place else lead, lead_style), (part, style)]
+        glued = _UNBROKEN.sub(lambda match: match.group().replace(" ", "\0"), printable(text))
+        for place, part in enumerate(textwrap.wrap(glued, room, break_on_hyphens=False)):
+            yield [(" " * len(lead) if place else lead, lead_style), (part.replace("\0", " "), style)]
 
     verdict, findings = wording.verdict(results), wording.worst_first(results)
     yield from wrapped(wording.model_name(results.model), "bold")

@@ -1,6 +1,7 @@
 """What every view of a report says, apart from the findings' own messages."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,8 @@ STATUS_NAMES = {
     "ok": "OK",
     "not_applicable": "Not applicable",
 }
+# A flag with any value in a message. It must stay on one line, to be pasted.
+FLAG = re.compile(r"""(?<!\S)(--[a-z-]+(?: (?:(?:'[^']*'|"'")+|\w+))?)""")
 _EXPLORATORY = (
     "A model chosen this way is exploratory: its p-values and intervals do not allow for the choice. Check it in "
     "turn, and say in your report how you came to it."
@@ -81,7 +84,7 @@ def verdict(results: Results) -> Verdict:
     ran = sum(finding.status != "not_applicable" for finding in findings)
     if problems:
         advice = "Mend the model before you rely on its standard errors, p-values or predictions."
-        several = " One fault often sets off several checks, so change one thing and check again."
+        several = " One fault often sets off several checks, so try one remedy and check again."
         headline = f"{counted(len(problems), 'problem')} in {counted(ran, 'check')}: {', '.join(problems)}."
         return Verdict("problem", headline, advice + several * (len(problems) > 1))
     if results.untested:
