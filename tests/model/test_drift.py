@@ -90,3 +90,34 @@ def test_a_variance_that_grows_for_ever():
     assert fit.random_cov["g"].iloc[0, 0] == np.inf and "+inf" in fit.summary()
     assert fit.random_effects["g"].isna().all(axis=None) and fit.predict(scale="link").isna().all()
     assert fit.confint(parameters="all").isna().all(axis=None)
+
+
+def test_variances_have_no_estimate_when_every_row_is_predicted():
+    fit = fit_to(sample("binomial").assign(y=lambda d: 9 * (d["x"] > 0)), "betabinomial", "x + (1 | g)")
+    assert np.isnan([fit.random_cov["g"].iloc[0, 0], fit.family_parameters["phi"]]).all() and "NA" in fit.summary()
+
+
+@with_and_without_clusters
+@pytest.mark.parametrize(
+    ("family", "link", "values", "limit"),
+    [
+        ("gaussian", "log", 0.0, -np.inf),
+        ("gaussian", "log", np.linspace(-1, 0.8, 40), -np.inf),
+        ("gaussian", "inverse", 0.0, np.inf),
+        ("poisson", "inverse", 0.0, np.inf),
+    ],
+)
+def test_a_level_at_the_end_of_the_link(family, link, values, limit, random):
+    data = sample("poisson", sd=0.2).astype({"y": float})
+    data.loc[data["f"] == "c", "y"] = values
+    fit = fit_to(data, family, "f" + random, link=link)
+    assert fit.coef["f[T.c]"] == limit and np.isfinite(fit.coef[:2]).all() and fit.notes[0].terms == ("f",)
+    assert (fit.predict(data)[data["f"] == "c"] == 0).all()
+
+
+@pytest.mark.parametrize("noise", [1e-5, 1])
+def test_a_small_gaussian_mean_is_not_separation(noise):
+    data = sample("gamma")
+    data.loc[data["f"] == "c", "y"] = 1e-4 + noise * np.linspace(-1, 1, 40)
+    fit = fit_to(data, "gaussian", "0 + f", link="log")
+    assert not fit.notes and np.isfinite(fit.coef).all()

@@ -179,6 +179,22 @@ def test_variances_that_cannot_be_told_apart_are_named():
         assert fit.converged and fit.singular, random
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_slope_for_what_is_constant_within_clusters(family):
+    data = sample(family).assign(arm=lambda d: d["g"] % 2, dose=lambda d: d["g"] % 5, year=lambda d: 2000 + d["x"])
+
+    def is_named(random):
+        return any("fit alike" in note.message for note in fit_to(data.assign(none=0), family, random).notes)
+
+    assert all(map(is_named, ["(arm | g)", "(x + arm | g)", "(0 + factor(arm) | g)", "(1 | g) + (0 + none | h)"]))
+    assert not any(map(is_named, ["(arm || g)", "(dose | g)", "(year | g)", "(year || g)", "(f | g)", "(arm | h)"]))
+
+
+def test_a_beta_binomial_of_all_or_nothing():
+    data = sample("binomial").assign(y=lambda d: 9 * (d["y"] > 5))
+    assert "phi runs to 0" in fit_to(data, "betabinomial", "x + (1 | g)").notes[-1].message
+
+
 def test_zero_trials():
     data = sample("binomial")
     data.loc[:4, ["y", "n"]] = 0

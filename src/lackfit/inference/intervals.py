@@ -13,7 +13,7 @@ from scipy import special
 from lackfit.arrays import Floats
 from lackfit.errors import LackfitError, listed, unknown, warn
 from lackfit.inference.bootstrap import Estimates, at_limits, successes
-from lackfit.model.estimates import runaway_group
+from lackfit.model.estimates import is_wholly_separated
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import whole_count
 from lackfit.model.options import name_list, require_one_of
@@ -35,7 +35,7 @@ def intervals(
     chosen, counts = _choose(fit, names), {}
     if method != "wald" and not fit.converged:
         raise LackfitError(f"The fit did not converge, so it has no {method} intervals. See its summary for a remedy.")
-    if runaway_group(fit.solution):
+    if is_wholly_separated(fit.solution) and (method != "profile" or fit.has_random_effects):
         ends: Sequence[Any] = [(math.nan, math.nan)] * len(chosen)
     elif method == "wald":
         ends = _wald(fit, chosen, level)
@@ -59,6 +59,12 @@ def _choose(fit: Fit, names: str | Sequence[str]) -> Parameters:
     return {name: parameters[name] for name in names}
 
 
+def _coefficients(fit: Fit) -> dict[str, float]:
+    """Those of the mean and of the side formulas, which are not finite where they have no estimate."""
+    sides = (table["estimate"].add_prefix(f"{name}: ") for name, table in fit.side_coef.items())
+    return {name: value for estimates in (*sides, fit.coef) for name, value in estimates.items()}
+
+
 def _reach(fit: Fit, level: float, is_fixed: bool) -> float:
     return float(special.stdtrit(fit.wald_df if is_fixed else math.inf, (1 + level) / 2))
 
@@ -67,6 +73,7 @@ def _reach(fit: Fit, level: float, is_fixed: bool) -> float:
 def _wald(fit: Fit, chosen: Parameters, level: float) -> list[Floats]:
     """Others than fixed effects are taken as normal on a scale without bounds, and have no interval at a bound."""
     coef, se, estimate, sides = fit.coef, fit.se, fit.solution.estimate, np.array([-1, 1])
+    coefficients = _coefficients(fit)
 
     def ends(name: str, parameter: Linear | Component) -> Floats:
         if name in coef.index:
@@ -78,6 +85,8 @@ def _wald(fit: Fit, chosen: Parameters, level: float) -> list[Floats]:
         if isinstance(parameter, Component):
             vanished = estimate.vanished[fit.model.design.slots[parameter.block]]
             is_lost = len(parameter.effects) > 1 and bool(vanished.any())
+        elif name in coefficients:
+            is_lost = not math.isfinite(coefficients[name])
         else:
             is_lost = _has_run_off(name, parameter, estimate.x, at_limits(fit.solution))
         if is_lost or not np.isfinite(centre):
@@ -107,9 +116,9 @@ class _ProfileEnds:
 
 
 def _profile(fit: Fit, chosen: Parameters, level: float, executor: Any) -> list[Sequence[float]]:
-    coef, solution = fit.coef, fit.solution.with_method(fit.quadrature)
+    coef, coefficients, solution = fit.coef, _coefficients(fit), fit.solution.with_method(fit.quadrature)
     names = [name for name, parameter in chosen.items() if not (isinstance(parameter, Linear) and parameter.aliased)]
-    items = [(name, _reach(fit, level, name in coef.index), coef.get(name, 0.0)) for name in names]
+    items = [(name, _reach(fit, level, name in coef.index), coefficients.get(name, 0.0)) for name in names]
     found = dict(zip(names, Refits(_ProfileEnds(solution), executor).map(items, "Profiling"), strict=True))
     if failed := [name for name, ends in found.items() if np.isnan(ends).any()]:
         warn(f"The profile of {listed(failed)} could not be followed to an end, which is NaN. Try method='bootstrap'.")
@@ -129,10 +138,11 @@ def _bootstrap(
     job = Estimates(fit.solution.with_method(fit.quadrature, reml=fit.reml), seed)
     kept = successes(Refits(job, executor).map(range(replicates), "Bootstrap"), "the bootstrap")
     coef, rank = fit.coef, math.floor((len(kept) + 1) * (1 - level) / 2 + 1e-9)
+    coefficients = _coefficients(fit)
     limits = np.array([np.zeros(coef.size) + replicate.limits for replicate in kept])
 
     def ends(name: str, parameter: Linear | Component) -> Sequence[float]:
-        if not (rank and math.isfinite(coef.get(name, 0.0))):
+        if not rank or math.isinf(coef.get(name, 0.0)) or math.isnan(coefficients.get(name, 0.0)):
             return math.nan, math.nan
         values = np.array([parameter.value(replicate.x) for replicate in kept])
         if name in coef.index:

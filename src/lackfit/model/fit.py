@@ -108,7 +108,7 @@ class Fit(Fitted):
 
     @property
     def converged(self) -> bool:
-        return self.solution.estimate.converged
+        return self.solution.estimate.converged and not any(note.topic == "convergence" for note in self.notes)
 
     @property
     def iterations(self) -> int:
@@ -172,7 +172,8 @@ class Fit(Fitted):
         values = {"phi": self.standardizing_scale} if family.quasi_for else {}
         if family.dispersion is not None and "dispersion" not in self.model.sides:
             values[family.dispersion.symbol] = float(rows.dispersion.flat[0])
-        return values | ({"power": float(rows.power.flat[0])} if family.has_power else {})
+        values |= {"power": float(rows.power.flat[0])} if family.has_power else {}
+        return dict.fromkeys(values, math.nan) if estimates.is_wholly_separated(self.solution) else values
 
     @property
     def wald_df(self) -> float:

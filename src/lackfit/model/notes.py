@@ -5,16 +5,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from lackfit.arrays import Booleans
 from lackfit.engine.estimate import Estimate
 from lackfit.errors import listed
 from lackfit.families.kernels import DISPERSION, POWER, ZERO_LOGIT
 from lackfit.families.rows import Rows
 from lackfit.model.confounding import confounded_terms
+from lackfit.model.directions import Runaway
 from lackfit.model.separation import Separation
+from lackfit.model.side_limits import CERTAIN_LOGIT, VANISHED, excess_variance, side_runaways, squared_gaps
 from lackfit.model.specification import SIDES, Model
 from lackfit.text import counted
-
-_VANISHED = 1e-5
 
 
 class Note(NamedTuple):
@@ -26,15 +27,19 @@ class Note(NamedTuple):
 def notes_on(model: Model, estimate: Estimate, rows: Rows, separation: Separation | None) -> Iterator[Note]:
     if separation is not None:
         yield _separation(model, separation)
-    if not estimate.converged:
+    runaways = side_runaways(model, estimate.x, rows, separation)
+    if not estimate.converged or _is_unbounded(model, runaways.get("dispersion")):
         yield _convergence(model, separation is not None)
     yield from _aliased(model)
     if model.mean.random:
-        for name, fault in confounded_terms(model):
-            yield Note("singularity", (name,), f"Singular fit: {fault}")
+        yield from (_singular((name,), fault, remedy) for name, fault, remedy in confounded_terms(model))
         yield from _singular_terms(model, estimate)
         yield from _approximation(model, estimate)
-    yield from _extras_at_limits(model, rows)
+    whole = list(_family_at_limits(model, rows))
+    yield from whole
+    for name, runaway in runaways.items():
+        if not any(name in note.terms for note in whole):
+            yield _side_at_limits(model, name, runaway)
 
 
 def _separation(model: Model, separation: Separation) -> Note:
@@ -48,15 +53,17 @@ def _separation(model: Model, separation: Separation) -> Note:
     columns = [(term.label, name) for term in model.mean.terms for name in term.names]
     affected = [column for column, limit in zip(columns, separation.limits, strict=True) if limit != 0]
     terms = tuple(dict.fromkeys(label for label, _ in affected if label != "Intercept")) or ("Intercept",)
-    count, first = int(separation.rows.sum()), model.sample.name_row(int(separation.rows.argmax()))
-    where = f"{counted(count, 'row')} (the first is {first})"
+    where = _rows(model, separation.rows)
     result = f"so there is no finite estimate for {listed(name for _, name in affected)}"
     outcome = "the outcome" if model.family.has_trials else f"a response of {int(model.family.truncated)}"
+    effect = f"predicts {outcome} perfectly"
+    if model.family.support == "real":
+        effect = f"takes the mean to the end of the {model.likelihood.link.name} link's range"
     if separation.cause == "perfect" and separation.rows[model.sample.response.active].all() and _is_constant(model):
         message = f"Separation: {model.sample.response.label} has one outcome in every row, {result}. Check the column."
         return Note("separation", terms, message)
     messages = {
-        "perfect": f"Separation: {listed(terms)} predicts {outcome} perfectly in {where}, {result}. Merge or drop the "
+        "perfect": f"Separation: {listed(terms)} {effect} in {where}, {result}. Merge or drop the "
         "levels concerned, drop the term, or test it with lackfit.compare.",
         "extra_zeros": f"Separation: {listed(terms)} sets apart {where} with only zeros, which say nothing about "
         f"the size of a positive value, {result}. Merge the levels, or keep the term in zero_inflation alone.",
@@ -72,6 +79,14 @@ def _is_constant(model: Model) -> bool:
     return bool(np.ptp(response.y[response.active] / response.size[response.active]) == 0)
 
 
+def _is_unbounded(model: Model, dispersion: Runaway | None) -> bool:
+    """A density whose variance goes to 0 grows for ever, unless random effects take that variance over."""
+    if dispersion is None or model.mean.random or model.family.discrete:
+        return False
+    has_density = (model.sample.response.y != 0) | (not model.family.has_zeros)
+    return bool(dispersion.sides[has_density].any())
+
+
 def _convergence(model: Model, is_separated: bool) -> Note:
     likelihood = model.likelihood
     if is_separated:
@@ -80,6 +95,11 @@ def _convergence(model: Model, is_separated: bool) -> Note:
         remedy = (
             f"The best fit may lie at the edge of the {likelihood.link.name} link's range; try "
             f"link={likelihood.family.scale!r}."
+        )
+    elif "dispersion" in model.sides and not model.family.discrete:
+        remedy = (
+            "Rows that the mean fits exactly, such as a level with one value, cannot have a dispersion of their own; "
+            "merge levels in the dispersion formula, or simplify the model."
         )
     elif model.mean.random:
         remedy = (
@@ -124,7 +144,7 @@ def _singular_terms(model: Model, estimate: Estimate) -> Iterator[Note]:
                 f"the effects of {term.group} are perfectly correlated (±1), so they vary in fewer ways than assumed"
             )
             remedy = "Try || for uncorrelated effects, or drop a slope."
-        yield Note("singularity", (name,), f"Singular fit: {fault}. This is a valid optimum. {remedy}")
+        yield _singular((name,), fault, f"This is a valid optimum. {remedy}")
 
 
 def _approximation(model: Model, estimate: Estimate) -> Iterator[Note]:
@@ -161,48 +181,44 @@ def _approximation(model: Model, estimate: Estimate) -> Iterator[Note]:
             )
 
 
-def _extras_at_limits(model: Model, rows: Rows) -> Iterator[Note]:
-    family, extras = model.family, model.likelihood.extras
-    if DISPERSION in extras and family.dispersion is not None and family.dispersion.limit is not None:
-        direction, simpler = family.dispersion.limit
-        reach = rows.size if family.has_trials else rows.parameters.mean
-        excess = np.broadcast_to(reach / rows.dispersion if direction > 0 else rows.dispersion, rows.eta.shape)
-        if excess.max() < 10 * _VANISHED:
-            yield Note(
-                "singularity",
-                (family.dispersion.symbol,),
-                f"Singular fit: {family.dispersion.symbol} is at its limit, so the data show no extra variance. "
-                f"This is a valid optimum, and the same as family={simpler!r}; use that.",
-            )
-        elif "dispersion" in model.sides and excess.min() < _VANISHED**1.5:
-            message = (
-                "Singular fit: some rows show no extra variance, so the dispersion formula's estimates run off. "
-                "Simplify it."
-            )
-            yield Note("singularity", ("dispersion",), message)
-    elif DISPERSION in extras and model.mean.random:
-        response = model.sample.response
-        used = model.family_rows
-        if np.mean(np.square(response.y - rows.parameters.mean)[used] / family.variance(rows.parameters)[used]) < 1e-4:
-            message = (
-                "Singular fit: the random effects account for every row, and leave the family no variance of its own. "
-                "Remove the term with the most clusters."
-            )
-            yield Note("singularity", ("phi",), message)
-    if ZERO_LOGIT in extras:
-        vanished = np.abs(rows.zero_logit) > -np.log(_VANISHED / 10)
-        if vanished.all() and rows.zero_logit.max() < 0:
-            message = (
-                "Singular fit: the share of extra zeros is estimated as 0. This is a valid optimum; remove "
-                "zero_inflation."
-            )
-            yield Note("singularity", ("zero_inflation",), message)
-        elif vanished.any():
-            message = (
-                "Singular fit: the share of extra zeros is 0 or 1 in some rows, so some estimates of the "
-                "zero_inflation formula run off. Merge levels in it, or simplify it."
-            )
-            yield Note("singularity", ("zero_inflation",), message)
+def _family_at_limits(model: Model, rows: Rows) -> Iterator[Note]:
+    family, extras, response = model.family, model.likelihood.extras, model.sample.response
+    if DISPERSION in extras and family.dispersion is not None:
+        symbol = family.dispersion.symbol
+        terms = (symbol, "dispersion") if "dispersion" in model.sides else (symbol,)
+        if family.dispersion.limit is None:
+            if model.mean.random and squared_gaps(rows, response)[model.family_rows].mean() < VANISHED:
+                fault = "the random effects account for every row, and leave the family no variance of its own"
+                yield _singular(terms, fault, "Remove the term with the most clusters.")
+        elif excess_variance(rows).max() < VANISHED:
+            remedy = f"This is a valid optimum, and the same as family={family.dispersion.limit[1]!r}; use that."
+            yield _singular(terms, f"{symbol} is at its limit, so the data show no extra variance", remedy)
+        elif family.has_trials and not np.any(response.weigh(response.y * (response.size - response.y))):
+            fault = f"every row has only successes or only failures, so {symbol} runs to 0"
+            yield _singular(terms, fault, "Fit each row as one trial, with family='binomial'.")
+    if ZERO_LOGIT in extras and rows.zero_logit.max() < -CERTAIN_LOGIT:
+        fault = "the share of extra zeros is estimated as 0"
+        yield _singular(("zero_inflation",), fault, "This is a valid optimum; remove zero_inflation.")
     if POWER in extras and not 1.001 < float(rows.power.flat[0]) < 1.999:
         simpler = "gamma" if rows.power.flat[0] > 1.5 else "poisson or nbinom1"
-        yield Note("singularity", ("power",), f"Singular fit: Tweedie's power is at its limit. Use {simpler} instead.")
+        yield _singular(("power",), "Tweedie's power is at its limit", f"Use {simpler} instead.")
+
+
+def _side_at_limits(model: Model, name: str, runaway: Runaway) -> Note:
+    lost = [column for column, limit in zip(model.sides[name].names, runaway.limits, strict=True) if limit != 0]
+    if not runaway.sides.any():
+        cause = f"some rows say nothing about {name.replace('_', ' ')}"
+    elif name == "zero_inflation":
+        cause = f"the share of extra zeros is 0 or 1 in {_rows(model, runaway.sides != 0)}"
+    else:
+        cause = f"the dispersion is at a limit in {_rows(model, runaway.sides != 0)}"
+    fault = f"{cause}, so the {name} formula has no finite estimate for {listed(lost)}"
+    return _singular((name,), fault, "Merge levels in it, or simplify it.")
+
+
+def _singular(terms: tuple[str, ...], fault: str, remedy: str) -> Note:
+    return Note("singularity", terms, f"Singular fit: {fault}. {remedy}")
+
+
+def _rows(model: Model, rows: Booleans) -> str:
+    return f"{counted(rows.sum(), 'row')} (the first is {model.sample.name_row(int(rows.argmax()))})"

@@ -15,7 +15,7 @@ from lackfit.families.rows import Rows
 from lackfit.formula import Applied, Columns, Term
 from lackfit.frames import row_name
 from lackfit.model.sample import spread
-from lackfit.model.separation import in_log_series, outcome_sides
+from lackfit.model.separation import Separation, in_log_series
 from lackfit.model.solution import Solution
 from lackfit.model.specification import SIDES, row_numbers
 from lackfit.targets import generator
@@ -30,12 +30,9 @@ _ALL_ZEROS = 1e-6
 def for_fitted_rows(solution: Solution, distribution: Rows | Marginal, scale: str) -> Floats:
     rows = distribution.rows if isinstance(distribution, Marginal) else distribution
     values = distribution.mean_per_trial if scale == "mean" else rows.eta
-    if (separation := solution.separation) is None:
+    if solution.separation is None:
         return values
-    model, limits = solution.model, np.zeros(values.size)
-    if separation.cause == "perfect":
-        limits[separation.rows] = np.inf * outcome_sides(rows, model.sample.response)[separation.rows]
-    return _at_limits(solution, values, rows, scale, model.mean.terms, limits)
+    return _at_limits(solution.separation, values, rows, scale, solution.model.mean.terms, are_fitted=True)
 
 
 def for_new_rows(solution: Solution, frame: pd.DataFrame, target: str, scale: str, seed: int, offset: Any) -> Floats:
@@ -54,23 +51,24 @@ def for_new_rows(solution: Solution, frame: pd.DataFrame, target: str, scale: st
     values = _mean(distribution, frame, used) if scale == "mean" else distribution.rows.eta
     if solution.separation is not None:
         terms = [term.take(complete) for term in applied.mean.terms]
-        values = _at_limits(solution, values, distribution.rows, scale, terms, np.zeros(used.size))
+        values = _at_limits(solution.separation, values, distribution.rows, scale, terms, are_fitted=False)
     return spread(values, used, len(frame))
 
 
 def _at_limits(
-    solution: Solution, values: Floats, rows: Rows, scale: str, terms: Sequence[Term], limits: Floats
+    separation: Separation, values: Floats, rows: Rows, scale: str, terms: Sequence[Term], *, are_fitted: bool
 ) -> Floats:
-    """Under separation, the values that the search was heading for when it stopped. `limits` are those known."""
-    drift = solution.separation and solution.separation.drift
-    if not drift:
+    """The values that the search was heading for when it stopped."""
+    if (runaway := separation.runaway) is None:
         return values if scale == "mean" else np.full(values.size, np.nan)
-    others = np.flatnonzero(limits == 0)
-    limits[others] = drift.of_rows([term.take(others) for term in terms], others.size)
+    sides = runaway.sides if are_fitted else np.zeros(values.size)
+    limits, others = np.copysign(np.inf, sides), np.flatnonzero(sides == 0)
+    limits[others] = runaway.drift.of_rows([term.take(others) for term in terms], others.size)
     if scale == "link":
         return values + limits + np.where(in_log_series(rows), -np.inf, 0)
     kept = special.expit(-rows.zero_logit) if rows.likelihood.inflated else 1.0
-    lowest, highest = float(rows.family.truncated), 1.0 if rows.family.scale == "logit" else np.inf
+    lowest = float(rows.family.truncated)
+    highest = {"logit": 1.0, "log": np.inf}.get(rows.likelihood.link.scale, lowest)  # An inverse link falls again.
     own = np.select([limits < 0, limits > 0], [lowest, highest], np.nan)
     # Where every value is an extra zero, the family's own mean does not matter.
     return np.where(limits == 0, values, np.where(kept < _ALL_ZEROS, 0, kept * own))
