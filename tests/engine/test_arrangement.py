@@ -5,7 +5,7 @@ import pytest
 from model.samples import fit_to, sample
 from numpy.testing import assert_allclose
 
-from lackfit.engine import basis, design, laplace, mixed
+from lackfit.engine import basis, design, laplace
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Aliased")
 MODELS = [
@@ -54,6 +54,5 @@ def test_coded_against_dense_columns(family, right, arguments, monkeypatch):
 
 def test_reusing_a_dear_factor(monkeypatch):
     _, fresh = results(*MODELS[-1])
-    for module in (laplace, mixed):
-        monkeypatch.setattr(module, "is_dear_to_factor", lambda layout: True)
+    monkeypatch.setattr(laplace, "_is_dear_to_factor", lambda layout: True)
     assert_allclose(results(*MODELS[-1])[1], fresh, rtol=1e-4, atol=1e-4)

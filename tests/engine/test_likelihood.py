@@ -35,6 +35,22 @@ def assert_exact_gradient(fit):
     values = [[value(x + 2e-3 * k * axis) for k in (-2, -1, 1, 2)] for axis in np.eye(x.size)]
     differences = np.array(values) @ [1, -8, 8, -1] / (12 * 2e-3)
     assert_allclose(objective.evaluate(x).gradient, differences, rtol=1e-5, atol=1e-4)
+    if estimate.modes and estimate.nodes == 1 and not estimate.restricted:
+        assert_exact_fixed_curvature(objective, x)
+
+
+def assert_exact_fixed_curvature(objective, x):
+    fixed = objective.design.mean_span
+
+    def gradient(at):
+        objective.modes = [state.modes for state in objective.evaluate(at).state]
+        return objective.evaluate(at).gradient[fixed]
+
+    lengths = 1 / np.sqrt(np.abs(objective.evaluate(x, True).curvature.diagonal()[fixed]))
+    directions = np.eye(x.size)[fixed] * lengths[:, None]
+    differences = [(gradient(x + 1e-3 * along) - gradient(x - 1e-3 * along)) / 2e-3 for along in directions]
+    exact = objective.evaluate_along(x, directions[:, fixed]).curvature
+    assert_allclose(exact * lengths, differences * lengths, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(("random", "nodes"), [("", 1), (" + (x | g) + (1 | h)", 1), (" + (1 | g)", 4)])
@@ -50,6 +66,15 @@ def test_gradient_of_every_family(family, random, nodes):
 @pytest.mark.parametrize(("family", "arguments"), [("gaussian", {"reml": True}), ("binomial", {"link": "cloglog"})])
 def test_gradient_of_every_structure(family, arguments, random):
     assert_exact_gradient(fit_to(sample(family), family, f"x + f + {random}", quadrature=1, **arguments))
+
+
+@pytest.mark.parametrize(("family", "link"), [("gamma", "inverse"), ("poisson", "sqrt"), ("poisson", "identity")])
+@pytest.mark.parametrize("units", [1, 1000])
+def test_fixed_curvature_under_links_that_carry_the_response_units(family, link, units):
+    data = sample(family, sd=0.2).assign(y=lambda d: (d["y"] + 5) * units)
+    fit = fit_to(data, family, "x + (1 | g)", link=link, quadrature=1)
+    objective = objective_for(fit.solution.design, fit.sample.response.data, fit.solution.estimate)
+    assert_exact_fixed_curvature(objective, fit.solution.estimate.x)
 
 
 @pytest.mark.parametrize("random", ["(x | g)", "(x || g)", "(x + w | g)", "(1 | g) + (0 + x + w | g)"])

@@ -12,11 +12,12 @@ import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.checks.batch import Batch
+from lackfit.engine.descent import search_near
 from lackfit.engine.design import Design
 from lackfit.engine.estimate import Estimate, estimate_model, objective_for
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
-from lackfit.engine.optimizer import Point, minimize
+from lackfit.engine.optimizer import Point
 from lackfit.errors import LackfitError
 from lackfit.families.binomial import draw_binomial
 from lackfit.families.kernels import RESPONSE
@@ -151,13 +152,7 @@ class Refitted(Drawn):
         data[RESPONSE] = y
         parts = design.split(data)
         objective = Mixed(design, parts, self.estimate.units) if design.blocks else Glm(design, parts)
-        search = minimize(
-            objective,
-            objective.evaluate(self._start),
-            _REFIT_TOLERANCE,
-            inverse=self.estimate.stepping,
-            most_iterations=40,
-        )
+        search = search_near(objective, self._start, self.estimate.stepping, _REFIT_TOLERANCE, 40)
         if search.decrement <= _REFIT_TOLERANCE:
             return search.point
         with suppress(LackfitError):

@@ -175,7 +175,7 @@ def factor_with(layout: Layout, loadings: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def _invert(routines: Lapack, layout: Layout, factor: Floats, inverse: Floats) -> None:
+def invert(routines: Lapack, layout: Layout, factor: Floats, inverse: Floats) -> None:
     """Takahashi's recurrence, which retraces the elimination backwards."""
     starts, indices, targets, size = layout.starts, layout.indices, layout.targets, layout.dense_size
     sparse_size = starts.size - 1
@@ -212,12 +212,17 @@ def _invert(routines: Lapack, layout: Layout, factor: Floats, inverse: Floats) -
 
 def selected_inverse(layout: Layout, factor: Floats) -> Floats:
     inverse = np.empty(factor.size)
-    interruptibly(takes_long(layout), _invert, lapack(), layout, factor, inverse)
+    interruptibly(takes_long(layout), invert, lapack(), layout, factor, inverse)
     return inverse
 
 
 @kernel
-def _multiply_rows(pairs: Integers, inverse: Floats, loadings: Floats, products: Floats, forms: Floats) -> None:
+def multiply_rows(pairs: Integers, inverse: Floats, loadings: Floats, products: Floats, forms: Floats) -> None:
+    for i in range(forms.size):
+        forms[i] = 0.0
+    for s in range(loadings.shape[0]):
+        for i in range(forms.size):
+            products[s, i] = 0.0
     pair = 0
     for s in range(loadings.shape[0]):
         for t in range(s, loadings.shape[0]):
@@ -233,6 +238,6 @@ def _multiply_rows(pairs: Integers, inverse: Floats, loadings: Floats, products:
 
 def row_products(layout: Layout, inverse: Floats, loadings: Floats) -> tuple[Floats, Floats]:
     """For each row a of A: H⁻¹a at the row's own columns, and a′H⁻¹a."""
-    products, forms = np.zeros(loadings.shape), np.zeros(loadings.shape[1])
-    _multiply_rows(layout.pairs, inverse, loadings, products, forms)
+    products, forms = np.empty(loadings.shape), np.empty(loadings.shape[1])
+    multiply_rows(layout.pairs, inverse, loadings, products, forms)
     return products, forms

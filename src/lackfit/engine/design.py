@@ -7,18 +7,17 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, Term, condition
+from lackfit.engine.extras import Sides, extras_at, sides_of
 from lackfit.engine.layout import Block, Layout, Placement, elimination_order, lay_out, split_rows
 from lackfit.engine.matrix import Matrix, blocks_of_one_array
 from lackfit.engine.quadrature import MOST_EFFECTS
-from lackfit.families.kernels import DISPERSION, POWER, Likelihood
+from lackfit.families.kernels import Likelihood
 from lackfit.threads import cores_for, each, slices
 
 _SHARD_ROWS = 16_384
-_NO_EXTRAS = np.ones((3, 1))
 
 
 class Predictor(NamedTuple):
@@ -32,6 +31,7 @@ class Shard:
     mean: Matrix
     offset: Floats
     sides: dict[int, tuple[Floats, Floats | float]]  # dense columns and offset, for each extra that has a formula
+    side_arrays: Sides
     layout: Layout
     placements: list[Placement]
 
@@ -75,7 +75,7 @@ class Design:
                 for extra, side in sides.items()
             }
             arrangement: Any = lay_out(self.blocks, self.chain_length, rows) if blocks else (None, [])
-            return Shard(rows, matrix, offset, own_sides, *arrangement)
+            return Shard(rows, matrix, offset, own_sides, sides_of(likelihood.extras, own_sides), *arrangement)
 
         self.shards = list(each(shard, range(len(pieces))))
         self.slots = _spans(len(block.effects) for block in self.blocks)
@@ -83,7 +83,7 @@ class Design:
         free = np.eye(self.slot_count, dtype=bool)
         for block, span in zip(self.blocks, self.slots, strict=True):
             free[span, span] |= np.tri(len(block.effects), dtype=bool) & block.correlated
-        self.root_entries = tuple(np.array(positions) for positions in np.nonzero(free))
+        self.root_entries = np.divmod(np.flatnonzero(free), max(1, self.slot_count))
         self._root_places = np.flatnonzero(free)
         extra_widths = [self.side_bases[extra].width if extra in sides else 1 for extra in likelihood.extras]
         self.mean_span, self.root_span, *spans = _spans([self.basis.width, self.root_entries[0].size, *extra_widths])
@@ -112,12 +112,7 @@ class Design:
 
     def extras(self, x: Floats, shard: Shard, nudged: int = -1, nudge: float = 0.0) -> Floats:
         """Dispersion, power and zero logit, as kernels read them. One extra's predictor may be nudged."""
-        extras = np.ones((3, shard.mean.height)) if shard.sides else _NO_EXTRAS.copy()
-        for extra, span in self.extra_spans.items():
-            columns, offset = shard.sides.get(extra, (None, 0.0))
-            predictor = x[span.start] if columns is None else x[span] @ columns + offset
-            extras[extra] = from_predictor(extra, predictor + nudge if extra == nudged else predictor)
-        return extras
+        return extras_at(shard.side_arrays, x, nudged, nudge)
 
     def all_extras(self, x: Floats) -> Floats:
         if not self.side_bases:
@@ -152,13 +147,6 @@ class Design:
             for table, (levels, first, _) in zip(tables, shard.placements, strict=True):
                 table[levels] = vector[first : first + levels.size * table.shape[1]].reshape(levels.size, -1)
         return tables
-
-
-def from_predictor(extra: int, predictor: Any) -> Any:
-    """An extra on its own scale, from its linear predictor."""
-    if extra == DISPERSION:  # A dispersion formula can run off in some rows while others still need it to move.
-        return np.exp(np.minimum(np.maximum(predictor, -200), 200))
-    return 1 + special.expit(predictor) if extra == POWER else predictor
 
 
 def _spans(widths: Iterable[int]) -> list[slice]:

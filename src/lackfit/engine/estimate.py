@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 
 from lackfit.arrays import Booleans, Floats
+from lackfit.engine.descent import descend, search_near
 from lackfit.engine.design import Design
 from lackfit.engine.glm import Glm
 from lackfit.engine.hessian import Hessian, measure_hessian
 from lackfit.engine.mixed import Mixed
-from lackfit.engine.optimizer import Point, Search, minimize, positive_inverse
+from lackfit.engine.optimizer import Point, Search, longest_steps, minimize, positive_inverse
 from lackfit.engine.start import glm_start, other_extras, other_variances, random_units, with_sds
 from lackfit.errors import LackfitError
 from lackfit.families.kernels import POWER
@@ -86,7 +87,7 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
     # A concave likelihood has one optimum, which any start reaches that is not already out at a limit.
     is_concave = design.likelihood.is_natural and not design.likelihood.extras
     if near is not None and is_concave and near.covariance.diagonal().max(initial=0) < 25:
-        first = objective.evaluate(near.x, True)
+        first = objective.evaluate(descend(objective, near.x, near.stepping, 1e-13 * design.size, 25).x, True)
     else:
         first = glm_start(objective, data)
     search = minimize(objective, first, 1e-13 * design.size)
@@ -178,8 +179,7 @@ def _estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estim
     if near.vanished.any() or not near.converged or _has_loose_extras(design, near):
         return None
     objective = Mixed(design, parts, near.units, restricted=near.restricted)
-    start = objective.evaluate(near.x)
-    search = minimize(objective, start, _first_tolerance(design), inverse=near.stepping, most_iterations=25)
+    search = search_near(objective, near.x, near.stepping, _first_tolerance(design), 25)
     if not search.decrement < CONVERGED:
         return None
     return _settle(objective, search._replace(curvature=positive_inverse(near.stepping)))
@@ -225,7 +225,7 @@ def _settle(objective: Mixed, search: Search) -> Estimate:
 def _leave_saddle(objective: Mixed, point: Point, hessian: Hessian) -> Point | None:
     if hessian.downhill is None:
         return None
-    longest = np.min(objective.longest_steps(point.x) / np.abs(hessian.downhill))
+    longest = np.min(longest_steps(*objective.limits, point.x) / np.abs(hessian.downhill))
     for length in (1, -1, 0.2, -0.2, 0.04, -0.04):
         trial = objective.evaluate(point.x + length * min(longest, 2) * hessian.downhill)
         if trial.value < point.value - 10 * point.rounding:

@@ -25,13 +25,10 @@ def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Poin
     """`guide` is a rough Hessian. The point is evaluated again, so that its modes are as exact as its neighbours'."""
     design = objective.design
     fixed, count = design.mean_span, design.parameter_count
-    # In a linear model the curvature in the fixed effects is known exactly.
-    known = fixed.stop if design.likelihood.is_linear else 0
-    again = objective.evaluate(point.x, design.likelihood.is_linear)
-    point = again if math.isfinite(again.value) else point
-    guide = guide if point.curvature is None else point.curvature
-    directions = _directions(objective, guide)
-    changes, measured = np.zeros((count, count)), True
+    point, directions, in_fixed = _with_fixed_curvature(objective, point, guide)
+    known, changes, measured = 0, np.zeros((count, count)), True
+    if in_fixed is not None:
+        known, changes[fixed, fixed] = fixed.stop, in_fixed
     for k in range(known, count):
         for step in (_STEP, -_STEP):
             neighbour = objective.evaluate(point.x + step * directions[k])
@@ -42,8 +39,7 @@ def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Poin
             changes[k], measured = guide @ directions[k], False
     hessian = changes @ directions.T
     if known:
-        hessian[fixed] = hessian[:, fixed].T
-        hessian[fixed, fixed] = directions[fixed] @ guide @ directions[fixed].T
+        hessian[fixed, known:] = hessian[known:, fixed].T
     hessian = (hessian + hessian.T) / 2
 
     values, vectors = np.linalg.eigh(hessian)
@@ -51,6 +47,21 @@ def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Poin
     stepping = axes.T / np.maximum(np.abs(values), _FLAT) @ axes
     covariance = stepping if values[0] > _FLAT else directions.T @ _invert_with_flats(hessian, fixed.stop) @ directions
     return point, Hessian(covariance, stepping, axes[0] if values[0] < -10 * _FLAT else None, measured)
+
+
+def _with_fixed_curvature(objective: Mixed, point: Point, guide: Floats) -> tuple[Point, Floats, Floats | None]:
+    """The point again, the directions, and the fixed effects' directions times their Hessian where that is known."""
+    fixed, is_linear = objective.design.mean_span, objective.likelihood.is_linear
+    if objective.nodes == 1 and not is_linear:
+        directions = _directions(objective, guide if point.curvature is None else point.curvature)
+        again = objective.evaluate_along(point.x, directions[fixed, fixed])
+        if math.isfinite(again.value):
+            return again._replace(curvature=None), directions, again.curvature
+    again = objective.evaluate(point.x, is_linear)
+    point = again if math.isfinite(again.value) else point
+    guide = guide if point.curvature is None else point.curvature
+    directions = _directions(objective, guide)
+    return point, directions, directions[fixed, fixed] @ guide[fixed, fixed] if is_linear else None
 
 
 def _directions(objective: Mixed, guide: Floats) -> Floats:

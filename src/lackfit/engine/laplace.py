@@ -10,16 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.engine.cholesky import Lapack, factorize, lapack, solve_in_place, storage_size, takes_long
+from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, solve_in_place
+from lackfit.engine.extras import extras_at
 from lackfit.engine.layout import Layout
+from lackfit.engine.matrix import set_cross_sums
+from lackfit.engine.problem import Problem, finish, fixed_predictor, set_jets
 from lackfit.families.kernels import Likelihood
-from lackfit.jit import call_address, kernel, subroutine
-from lackfit.threads import interruptibly
+from lackfit.jit import kernel, subroutine
 
 # In squared conditional SDs of the worst mode. What is left is corrected to first order in the value and gradient.
 _TOLERANCE = 1e-10
 _MOST_PASSES = 300
-_ALWAYS, _WHEN_SLOW, _ONCE = range(3)
+_ALWAYS, WHEN_SLOW, _ONCE = range(3)
+
+
+class Effects(NamedTuple):
+    """What kernels need to know of a shard's random effects."""
+
+    layout: Layout
+    storage_size: int
+    routines: Lapack
+    refactor: int
+    first_root: int  # where the free entries of Λ start in the parameter vector
+    root_entries: tuple[Integers, Integers]
+    is_exponential: bool  # whether the mean is about the exponential of its predictor
 
 
 class Modes(NamedTuple):
@@ -32,41 +46,48 @@ class Modes(NamedTuple):
     factor: Floats
 
 
+def refactoring(likelihood: Likelihood, layout: Layout) -> int:
+    """How often the search for the modes factors H."""
+    return _ONCE if likelihood.is_linear else WHEN_SLOW if _is_dear_to_factor(layout) else _ALWAYS
+
+
+def _is_dear_to_factor(layout: Layout) -> bool:
+    """Whether factoring takes longer than a few passes over the rows."""
+    if not layout.dense_size:
+        return False
+    return layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size) > 15 * layout.effects.shape[1]
+
+
 @subroutine
-def _add_product(columns: Integers, loadings: Floats, vector: Floats, out: Floats) -> None:
+def add_loaded(columns: Integers, loadings: Floats, vector: Floats, out: Floats) -> None:
+    """Add A times a vector."""
     for s in range(loadings.shape[0]):
         for i in range(out.size):
             out[i] += loadings[s, i] * vector[columns[s, i]]
 
 
 @subroutine
-def _add_sums(columns: Integers, loadings: Floats, by_row: Floats, out: Floats) -> None:
+def add_sums(columns: Integers, loadings: Floats, by_row: Floats, out: Floats) -> None:
+    """Add A′ times a vector."""
     for s in range(loadings.shape[0]):
         for i in range(by_row.size):
             out[columns[s, i]] += loadings[s, i] * by_row[i]
 
 
-@kernel
+@subroutine
 def _newton(
-    family: int,
-    routines: Lapack,
-    layout: Layout,
-    data: Floats,
-    extras: Floats,
-    fixed: Floats,
-    reach: float,
-    refactor: int,
-    has_factor: bool,
-    state: Modes,
-) -> tuple[float, float]:
+    problem: Problem, effects: Effects, extras: Floats, fixed: Floats, reach: float, has_factor: bool, state: Modes
+) -> float:
+    """Gives the objective at the modes, or infinity if there are none."""
+    routines, layout, refactor = effects.routines, effects.layout, effects.refactor
     modes, pull, step, loadings, eta, jets, factor = state
     accepted = np.empty(modes.size)
     best, last_size, log_determinant, fraction, steps, restarted = math.inf, math.inf, math.nan, 1.0, 0, False
     for _ in range(_MOST_PASSES):
         for i in range(eta.size):
             eta[i] = fixed[i]
-        _add_product(layout.columns, loadings, modes, eta)
-        call_address(family, (eta.size, extras.shape[1], data, extras, eta, jets))
+        add_loaded(layout.columns, loadings, modes, eta)
+        set_jets(problem, extras, eta, jets)
         value = 0.0
         for i in range(eta.size):
             value -= jets[0, i]
@@ -84,7 +105,7 @@ def _newton(
         best, fraction = value, 1.0
         for j in range(modes.size):
             pull[j] = -modes[j]
-        _add_sums(layout.columns, loadings, jets[1], pull)
+        add_sums(layout.columns, loadings, jets[1], pull)
         # Try the last factor if factoring is dear; then the observed weights; then only the positive ones.
         size, exact = math.inf, False
         for attempt in range(0 if has_factor and refactor != _ALWAYS else 1, 3):
@@ -104,102 +125,99 @@ def _newton(
         if not math.isfinite(size):
             break
         if steps and exact and (size < _TOLERANCE or 0.5 * last_size < size < 1e-6):
-            return value, log_determinant
+            return value + 0.5 * log_determinant
         last_size, steps = size, steps + 1
         for j in range(modes.size):
             # Under an exponential mean, the right long step is about the logarithm of Newton's.
             length = abs(step[j]) / reach
             accepted[j] = modes[j]
             modes[j] += step[j] * (1 + math.log(length)) / length if length > 1 else step[j]
-    return math.inf, math.nan
-
-
-def find_modes(
-    likelihood: Likelihood,
-    layout: Layout,
-    data: Floats,
-    extras: Floats,
-    fixed: Floats,
-    root: Floats,
-    start: Floats,
-    last_factor: Floats | None,
-) -> tuple[float, float, Modes]:
-    """The penalized negative log density at the modes (infinite if there are none), log|H|, and the state there.
-
-    `last_factor` is overwritten.
-    """
-    count, rows = start.size, fixed.size
-    factor = np.empty(storage_size(layout)) if last_factor is None else last_factor
-    loadings = np.zeros(layout.effects.shape)
-    largest = _load(layout.effects, root, loadings)
-    jets = np.empty((likelihood.jet_rows, rows))
-    state = Modes(start.copy(), np.empty(count), np.empty(count), loadings, np.empty(rows), jets, factor)
-    reach = math.inf if likelihood.link.scale == "identity" else 1.5 / (largest + 1e-300)
-    refactor = _ONCE if likelihood.is_linear else _WHEN_SLOW if is_dear_to_factor(layout) else _ALWAYS
-    reusable = last_factor is not None and refactor == _WHEN_SLOW
-    value, log_determinant = interruptibly(
-        takes_long(layout),
-        _newton,
-        likelihood.address,
-        lapack(),
-        layout,
-        data,
-        extras,
-        fixed,
-        reach,
-        refactor,
-        reusable,
-        state,
-    )
-    return value, log_determinant, state
-
-
-def is_dear_to_factor(layout: Layout) -> bool:
-    """Whether factoring takes longer than a few passes over the rows."""
-    if not layout.dense_size:
-        return False
-    return layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size) > 15 * layout.effects.shape[1]
+    return math.inf
 
 
 @kernel
-def _load(effects: Floats, root: Floats, loadings: Floats) -> float:
-    largest = 0.0
-    for s in range(root.shape[0]):
-        for t in range(s + 1):
-            entry = root[s, t]
-            if entry != 0:
-                largest = max(largest, abs(entry))
-                for i in range(effects.shape[1]):
-                    loadings[t, i] += entry * effects[s, i]
+def approximate(
+    problem: Problem,
+    effects: Effects,
+    x: Floats,
+    start: Floats,
+    factor: Floats,
+    has_factor: bool,
+    inverse: Floats,
+    gradient: Floats,
+) -> tuple[float, float, tuple[Floats, ...], Floats]:
+    """The value, the constant that is to be taken from it, the fields of `Modes` but the last, and each row's a′H⁻¹a.
+
+    It fills in `factor`. If `gradient` is empty it stops at the modes; otherwise it fills in that and `inverse`.
+    """
+    layout, rows, count = effects.layout, problem.offset.size, start.size
+    extras, fixed = extras_at(problem.sides, x, -1, 0.0), fixed_predictor(problem, x)
+    modes, pull, step, eta = np.empty(count), np.empty(count), np.empty(count), np.empty(rows)
+    for j in range(count):
+        modes[j] = start[j]
+    loadings, jets = np.empty(layout.effects.shape), np.empty((problem.jet_rows, rows))
+    largest = _load(effects, x, loadings)
+    state = Modes(modes, pull, step, loadings, eta, jets, factor)
+    reach = 1.5 / (largest + 1e-300) if effects.is_exponential else math.inf
+    value, constant, forms = _newton(problem, effects, extras, fixed, reach, has_factor, state), 0.0, fixed
+    if gradient.size and math.isfinite(value):
+        products, by_row = np.empty(loadings.shape), _zeros(problem.jet_rows // 3, rows)
+        invert(effects.routines, layout, factor, inverse)
+        multiply_rows(layout.pairs, inverse, loadings, products, forms)
+        sums = by_row, _zeros(loadings.shape[0], rows), gradient
+        correction, constant = differentiate(problem, effects, extras, state, products, forms, 1.0, sums)
+        value += correction
+    return value, constant, (modes, pull, step, loadings, eta, jets), forms
+
+
+@subroutine
+def _zeros(height: int, width: int) -> Floats:
+    zeros = np.empty((height, width))
+    for k in range(height):
+        for i in range(width):
+            zeros[k, i] = 0.0
+    return zeros
+
+
+@subroutine
+def _load(effects: Effects, x: Floats, loadings: Floats) -> float:
+    """Fill in A = ZΛ; gives Λ's largest entry."""
+    (rows, columns), largest = effects.root_entries, 0.0
+    for k in range(rows.size):
+        s, t, entry = rows[k], columns[k], x[effects.first_root + k]
+        largest = max(largest, abs(entry))
+        for i in range(loadings.shape[1]):  # By rows, each column of Λ begins on the diagonal.
+            loadings[t, i] = entry * effects.layout.effects[s, i] + (loadings[t, i] if s > t else 0.0)
     return largest
 
 
 @kernel
-def add_gradient(
-    routines: Lapack,
-    layout: Layout,
+def differentiate(
+    problem: Problem,
+    effects: Effects,
+    extras: Floats,
     state: Modes,
     products: Floats,
     forms: Floats,
     direct: float,
-    by_row: Floats,
-    by_loading: Floats,
-) -> float:
-    """Add the objective's derivatives in each row's predictors (mean, then extras) and in each row's loadings.
+    sums: tuple[Floats, Floats, Floats],
+) -> tuple[float, float]:
+    """Gives the correction to the value for the pull that is left, and the constant.
 
-    `products` and `forms` are from `row_products`. `direct` is 1, or 0 to leave out the derivatives at fixed modes
-    and Hessian. The modes' own movement takes one adjoint solve. Gives the correction to the value for the pull left.
+    `sums` are the derivatives in each row's predictors (mean, then extras) and in each row's loadings, which it adds
+    to, and the gradient, which it fills in. `products` and `forms` are from `row_products`. `direct` is 1, or 0 to
+    leave out the derivatives at fixed modes and Hessian. The modes' own movement takes one adjoint solve.
     """
-    modes, pull, step, loadings, _, jets, factor = state
-    columns, rows = layout.columns, forms.size
+    (modes, pull, step, loadings, _, jets, factor), (by_row, by_loading, gradient) = state, sums
+    layout, columns, rows = effects.layout, effects.layout.columns, forms.size
     tilt, adjoint, moved = np.empty(rows), np.empty(modes.size), np.empty(rows)
     for i in range(rows):
         tilt[i], moved[i] = -0.5 * jets[3, i] * forms[i], 0.0
     for j in range(modes.size):
         adjoint[j] = -pull[j]
-    _add_sums(columns, loadings, tilt, adjoint)
-    solve_in_place(routines, layout, factor, adjoint)
-    _add_product(columns, loadings, adjoint, moved)
+    add_sums(columns, loadings, tilt, adjoint)
+    solve_in_place(effects.routines, layout, factor, adjoint)
+    add_loaded(columns, loadings, adjoint, moved)
     for i in range(rows):
         tilt[i] += jets[2, i] * moved[i] - direct * jets[1, i]
         by_row[0, i] += tilt[i]
@@ -211,7 +229,9 @@ def add_gradient(
         for i in range(rows):
             j = columns[s, i]
             by_loading[s, i] += tilt[i] * modes[j] + jets[1, i] * adjoint[j] - jets[2, i] * products[s, i]
+    root_rows, root_columns = effects.root_entries
+    set_cross_sums(layout.effects, by_loading, root_rows, root_columns, gradient[effects.first_root :])
     correction = 0.0
     for j in range(modes.size):
         correction += pull[j] * (adjoint[j] + 0.5 * step[j])
-    return correction
+    return correction, finish(problem, extras, by_row, gradient)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -12,6 +13,8 @@ from lackfit.threads import slices
 
 _BLOCK_ROWS = 512
 _BLAS_FROM_COLUMNS = 24
+
+Arrays = tuple[Floats, Integers, Floats, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,27 +38,42 @@ class Matrix:
     def height(self) -> int:
         return self.dense.shape[1]
 
+    @cached_property
+    def arrays(self) -> Arrays:
+        """The matrix as kernels take it."""
+        return self.dense, self.cells, self.values, self.coded_width
+
     def times(self, coefficients: Floats, offset: Floats | None = None) -> Floats:
         out = np.zeros(self.height) if offset is None else offset.copy()
-        _add_dense_product(self.dense, coefficients, out)
-        if self.coded_width:
-            _add_coded_product(self.cells, self.values, np.append(coefficients[len(self.dense) :], 0.0), out)
+        add_product(self.arrays, coefficients, out)
         return out
 
     def times_many(self, coefficients: Floats) -> Floats:
         """A row of products for each row of coefficients."""
         out = coefficients[:, : len(self.dense)] @ self.dense
         if self.coded_width:
-            for row, coded in zip(out, coefficients[:, len(self.dense) :], strict=True):
-                _add_coded_product(self.cells, self.values, np.append(coded, 0.0), row)
+            for row, coded in zip(out, np.ascontiguousarray(coefficients[:, len(self.dense) :]), strict=True):
+                add_product(self._coded_arrays, coded, row)
         return out
 
     def transposed_times(self, vector: Floats) -> Floats:
-        out = np.zeros(self.width + 1)
-        _dense_sums(self.dense, vector, out)
-        if self.coded_width:
-            _add_coded_sums(self.cells, self.values, vector, out[len(self.dense) :])
-        return out[:-1]
+        out = np.empty(self.width)
+        set_column_sums(self.arrays, vector, out)
+        return out
+
+    def transposed_times_many(self, vectors: Floats) -> Floats:
+        """A row of sums for each row of `vectors`."""
+        dense = vectors @ self.dense.T
+        if not self.coded_width:
+            return dense
+        coded = np.empty((len(vectors), self.coded_width))
+        for vector, sums in zip(vectors, coded, strict=True):
+            set_column_sums(self._coded_arrays, vector, sums)
+        return np.hstack([dense, coded])
+
+    @property
+    def _coded_arrays(self) -> Arrays:
+        return self.dense[:0], self.cells, self.values, self.coded_width
 
     def gram(self, weights: Floats) -> Floats:
         """X′WX."""
@@ -133,34 +151,38 @@ def _add_dense_gram(dense: Floats, weights: Floats, out: Floats) -> None:
 
 
 @kernel
-def _add_dense_product(dense: Floats, coefficients: Floats, out: Floats) -> None:
+def add_product(matrix: Arrays, coefficients: Floats, out: Floats) -> None:
+    """Coefficients beyond the matrix's width are ignored."""
+    dense, cells, values, coded_width = matrix
     for j in range(dense.shape[0]):
         coefficient = coefficients[j]
         for i in range(out.size):
             out[i] += coefficient * dense[j, i]
+    coded = np.empty(coded_width + 1)
+    for j in range(coded.size):
+        coded[j] = coefficients[dense.shape[0] + j] if j < coded_width else 0.0
+    for slot in range(cells.shape[0]):
+        for i in range(out.size):
+            out[i] += coded[cells[slot, i]] * (values[slot, i] if slot < values.shape[0] else 1.0)
 
 
 @summing_kernel
-def _dense_sums(dense: Floats, vector: Floats, out: Floats) -> None:
+def set_column_sums(matrix: Arrays, vector: Floats, out: Floats) -> None:
+    """X′v, at the start of `out`."""
+    dense, cells, values, coded_width = matrix
     for j in range(dense.shape[0]):
         total = 0.0
         for i in range(vector.size):
             total += dense[j, i] * vector[i]
         out[j] = total
-
-
-@kernel
-def _add_coded_product(cells: Integers, values: Floats, coefficients: Floats, out: Floats) -> None:
-    for slot in range(cells.shape[0]):
-        for i in range(out.size):
-            out[i] += coefficients[cells[slot, i]] * (values[slot, i] if slot < values.shape[0] else 1.0)
-
-
-@kernel
-def _add_coded_sums(cells: Integers, values: Floats, vector: Floats, out: Floats) -> None:
+    coded = np.empty(coded_width + 1)
+    for j in range(coded.size):
+        coded[j] = 0.0
     for slot in range(cells.shape[0]):
         for i in range(vector.size):
-            out[cells[slot, i]] += vector[i] * (values[slot, i] if slot < values.shape[0] else 1.0)
+            coded[cells[slot, i]] += vector[i] * (values[slot, i] if slot < values.shape[0] else 1.0)
+    for j in range(coded_width):
+        out[dense.shape[0] + j] = coded[j]
 
 
 @kernel
@@ -180,16 +202,10 @@ def _add_grouped_coded_sums(
             out[groups[i], first + cells[slot, i]] += weights[i] * (values[slot, i] if slot < values.shape[0] else 1.0)
 
 
-def cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers) -> Floats:
-    """The given entries of left @ right.T."""
-    out = np.empty(left_rows.size)
-    _cross_sums(left, right, left_rows, right_rows, out)
-    return out
-
-
 @summing_kernel
-def _cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers, out: Floats) -> None:
-    for k in range(out.size):
+def set_cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers, out: Floats) -> None:
+    """The given entries of left @ right.T, at the start of `out`."""
+    for k in range(left_rows.size):
         s, t, total = left_rows[k], right_rows[k], 0.0
         for i in range(left.shape[1]):
             total += left[s, i] * right[t, i]

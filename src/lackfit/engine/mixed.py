@@ -1,35 +1,39 @@
 """The negative log-likelihood of a mixed model and its exact gradient: by Laplace, by quadrature, or restricted."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lackfit.arrays import Floats
-from lackfit.engine.cholesky import column_count, lapack, row_products, selected_inverse
+from lackfit.engine.cholesky import column_count, lapack, row_products, selected_inverse, storage_size, takes_long
+from lackfit.engine.curvature import fixed_curvature
 from lackfit.engine.design import Design, Shard
-from lackfit.engine.glm import Glm
+from lackfit.engine.glm import Glm, Part
 from lackfit.engine.joint import Projection, add_fixed_uncertainty, inverse_root, project
-from lackfit.engine.laplace import Modes, add_gradient, find_modes, is_dear_to_factor
-from lackfit.engine.layout import pair_row
-from lackfit.engine.matrix import cross_sums
+from lackfit.engine.laplace import WHEN_SLOW, Effects, Modes, approximate, differentiate, refactoring
+from lackfit.engine.layout import Layout, pair_row
 from lackfit.engine.optimizer import Point
 from lackfit.engine.quadrature import integrate
-from lackfit.threads import each
+from lackfit.threads import each, interruptibly
+
+_UNWANTED = np.empty(0)
 
 
 class ShardState(NamedTuple):
     modes: Floats
     eta: Floats
     eta_variance: Floats  # given the data, by the normal approximation; only under Laplace
+    moments: list[Floats] | None  # only with a curvature
 
 
 class _Solved(NamedTuple):
-    number: int
     value: float
-    extras: Floats
+    constant: float
     state: Modes
-    projection: Projection | None
+    inverse: Floats
+    forms: Floats
+    gradient: Floats
 
 
 class Mixed(Glm):
@@ -41,104 +45,121 @@ class Mixed(Glm):
         """`units` gives a plausible size for the random effect of each slot."""
         super().__init__(design, data)
         self.nodes, self.restricted, self.units = nodes, restricted, units
-        self._longest[design.root_span] = 0.5 * units[design.root_entries[0]]
-        self._growth[design.root_span] = 0.7
+        self.limits[0, design.root_span], self.limits[1, design.root_span] = 0.5 * units[design.root_entries[0]], 0.7
         self.modes = [np.zeros(column_count(shard.layout)) for shard in design.shards]
+        self.effects = [_effects(design, shard.layout) for shard in design.shards]
         self._factors: list[Floats | None] = [None] * len(design.shards)
         self._best = math.inf
-        self._root_curvature = np.diag(1 / self._longest[design.root_span] ** 2)
+        self._root_curvature: Floats | None = None
 
     def outdates(self, x: Floats, last: Floats, iteration: int) -> bool:
         span, moved = self.design.root_span, np.abs(x - last)
-        in_root = np.count_nonzero(moved[span] > 0.3 * (np.abs(last[span]) + self._longest[span]))
+        in_root = np.count_nonzero(moved[span] > 0.3 * (np.abs(last[span]) + self.limits[0, span]))
         return iteration < 8 and bool(in_root or np.count_nonzero(moved[span.stop :] > 0.4))
 
     def evaluate(self, x: Floats, curvature: bool = False) -> Point:
-        root = self.design.root(x)
-        if self.restricted:
-            point = self._restricted(x, root, curvature)
-        else:
-            parts = each(
-                lambda n: self._differentiate(x, self._solve(x, root, n, curvature), None, curvature), self.numbers
-            )
-            point = self._total(x, parts)
-        if not math.isfinite(point.value):
-            return point
-        if point.curvature is not None:
-            self._complete_root_curvature(root, point.curvature, [moments for _, moments in point.state])
-        point.state[:] = [state for state, _ in point.state]
+        point = self._restricted(x, curvature) if self.restricted else super().evaluate(x, curvature)
+        if point.curvature is not None and math.isfinite(point.value):
+            moments = [state.moments for state in point.state]
+            self._complete_root_curvature(self.design.root(x), point.curvature, moments)
+        return self._remembered(point)
+
+    def evaluate_along(self, x: Floats, directions: Floats) -> Point:
+        """Under Laplace. The curvature is `directions` times the exact Hessian of the fixed effects."""
+
+        def on_shard(number: int) -> Part:
+            solved = self._solve(x, number, differentiates=True)
+            value, constant, gradient, _, state = self._part(x, number, solved, None)
+            if not math.isfinite(value):
+                return value, constant, gradient, None, state
+            shard = self.problems[number], self.effects[number], self.design.shards[number].mean
+            return value, constant, gradient, fixed_curvature(*shard, x, solved.state, solved.forms, directions), state
+
+        return self._remembered(self._total(x, each(on_shard, self.numbers)))
+
+    def _remembered(self, point: Point) -> Point:
         if point.value < self._best + point.rounding:
             self._best, self.modes = point.value, [state.modes for state in point.state]
         return point
 
-    def _restricted(self, x: Floats, root: Floats, curvature: bool) -> Point:
-        solved = list(each(lambda number: self._solve(x, root, number, True), self.numbers))
-        projections = [part.projection for part in solved if part.projection is not None]
-        if len(projections) < len(solved):
+    def _on_shard(self, x: Floats, curvature: bool, number: int) -> Part:
+        solved = self._solve(x, number, differentiates=self.nodes == 1)
+        if self.nodes > 1 and math.isfinite(solved.value):
+            solved = self._integrated(x, number, solved, curvature)
+        return self._part(x, number, solved, self._project(number, solved) if curvature else None)
+
+    def _solve(self, x: Floats, number: int, differentiates: bool) -> _Solved:
+        effects, last = self.effects[number], self._factors[number]
+        factor = np.empty(effects.storage_size) if last is None else last
+        inverse, gradient = (np.empty(factor.size), np.zeros(x.size)) if differentiates else (_UNWANTED, _UNWANTED)
+        arguments = self.problems[number], effects, x, self.modes[number], factor, last is not None, inverse, gradient
+        value, constant, state, forms = interruptibly(takes_long(effects.layout), approximate, *arguments)
+        if effects.refactor == WHEN_SLOW:
+            self._factors[number] = factor if math.isfinite(value) else None
+        return _Solved(value, constant, Modes(*state, factor), inverse, forms, gradient)
+
+    def _integrated(self, x: Floats, number: int, solved: _Solved, curvature: bool) -> _Solved:
+        problem, effects, state, gradient = self.problems[number], self.effects[number], solved.state, np.zeros(x.size)
+        extras = self.design.extras(x, self.design.shards[number])
+        integral = integrate(problem.family, effects.layout, problem.data, extras, state, self.nodes)
+        products, forms = row_products(effects.layout, integral.inverse, state.loadings)
+        pulled, sums = state._replace(pull=integral.pull), (integral.by_row, integral.by_loading, gradient)
+        _, constant = differentiate(problem, effects, extras, pulled, products, forms, 0.0, sums)
+        inverse = selected_inverse(effects.layout, state.factor) if curvature else integral.inverse
+        return _Solved(solved.value - integral.log_ratio, constant, state, inverse, forms, gradient)
+
+    def _project(self, number: int, solved: _Solved) -> Projection | None:
+        if not math.isfinite(solved.value):
+            return None
+        return project(self.design.shards[number], solved.state.loadings, -solved.state.jets[2], solved.state.factor)
+
+    def _restricted(self, x: Floats, curvature: bool) -> Point:
+        def prepare(number: int) -> tuple[_Solved, Projection | None]:
+            solved = self._solve(x, number, differentiates=False)
+            return solved, self._project(number, solved)
+
+        shards = [(solved, projection) for solved, projection in each(prepare, self.numbers) if projection is not None]
+        if len(shards) < len(self.numbers):
             return Point(x, math.inf, np.zeros(x.size), None, 0.0, None)
-        information = np.asarray(sum(projection.information for projection in projections))
+        information = np.asarray(sum(projection.information for _, projection in shards))
         fixed_root = inverse_root(information)
-        point = self._total(x, each(lambda part: self._differentiate(x, part, fixed_root, curvature), solved))
-        basis = self.design.basis
+
+        def on_shard(number: int) -> Part:
+            (solved, projection), shard = shards[number], self.design.shards[number]
+            state, extras, gradient = solved.state, self.design.extras(x, shard), np.zeros(x.size)
+            inverse = selected_inverse(shard.layout, state.factor)
+            products, forms = row_products(shard.layout, inverse, state.loadings)
+            add_fixed_uncertainty(shard, state.loadings, projection.absorbed, fixed_root, products, forms)
+            sums = np.zeros((1 + len(self.design.extra_spans), forms.size)), np.zeros(products.shape), gradient
+            problem, effects = self.problems[number], self.effects[number]
+            correction, constant = differentiate(problem, effects, extras, state, products, forms, 1.0, sums)
+            solved = _Solved(solved.value + correction, constant, state, inverse, forms, gradient)
+            return self._part(x, number, solved, projection if curvature else None)
+
+        point, basis = self._total(x, each(on_shard, self.numbers)), self.design.basis
         # The restricted likelihood depends on the columns' scale, so it is stated for the user's own.
         sign, log_determinant = np.linalg.slogdet(information / (2 * math.pi))
         penalty = 0.5 * log_determinant - np.linalg.slogdet(basis.transform[~basis.aliased])[1]
         return point._replace(value=point.value + penalty if sign > 0 else math.inf)
 
-    def _solve(self, x: Floats, root: Floats, number: int, with_projection: bool) -> _Solved:
-        shard = self.design.shards[number]
-        extras = self.design.extras(x, shard)
-        fixed = shard.mean.times(x[self.design.mean_span], shard.offset)
-        value, log_determinant, state = find_modes(
-            self.likelihood,
-            shard.layout,
-            self.data[number],
-            extras,
-            fixed,
-            root,
-            self.modes[number],
-            self._factors[number],
-        )
-        found = math.isfinite(value)
-        self._factors[number] = state.factor if found and is_dear_to_factor(shard.layout) else None
-        projection = project(shard, state.loadings, -state.jets[2], state.factor) if found and with_projection else None
-        return _Solved(number, value + 0.5 * log_determinant, extras, state, projection)
-
-    def _differentiate(self, x: Floats, solved: _Solved, fixed_root: Floats | None, curvature: bool) -> tuple[Any, ...]:
-        number, value, extras, state, projection = solved
-        design, shard = self.design, self.design.shards[number]
-        layout, data = shard.layout, self.data[number]
+    def _part(self, x: Floats, number: int, solved: _Solved, projection: Projection | None) -> Part:
+        """With a rough curvature, if there is a projection."""
+        value, constant, state, inverse, forms, gradient = solved
         if not math.isfinite(value):
             return math.inf, 0.0, np.zeros(x.size), None, None
-        if self.nodes > 1:
-            integral = integrate(self.likelihood.address, layout, data, extras, state, self.nodes)
-            by_row, by_loading = integral.by_row, integral.by_loading
-            products, forms = row_products(layout, integral.inverse, state.loadings)
-            add_gradient(lapack(), layout, state._replace(pull=integral.pull), products, forms, 0.0, by_row, by_loading)
-            value -= integral.log_ratio
-            inverse = selected_inverse(layout, state.factor) if curvature else integral.inverse
-        else:
-            inverse = selected_inverse(layout, state.factor)
-            products, forms = row_products(layout, inverse, state.loadings)
-            if fixed_root is not None and projection is not None:
-                add_fixed_uncertainty(shard, state.loadings, projection.absorbed, fixed_root, products, forms)
-            by_row, by_loading = np.zeros((1 + len(design.extra_spans), forms.size)), np.zeros(products.shape)
-            value += add_gradient(lapack(), layout, state, products, forms, 1.0, by_row, by_loading)
-        constant, gradient = self._finish(number, extras, by_row)
-        gradient[design.root_span] = cross_sums(layout.effects, by_loading, *design.root_entries)
-        hessian, moments = None, None
-        if curvature and projection is not None:
-            direct = -state.jets[1::3]
-            self._add_constants(number, extras, direct)
-            hessian = self._extras_curvature(x, number, state.eta, state.jets, direct, with_mean=False)
+        design, hessian, moments = self.design, None, None
+        if projection is not None:
+            hessian = self._extras_curvature(x, number, state.eta, state.jets, with_mean=False)
             hessian[design.mean_span, design.mean_span] = projection.information
-            moments = [_explained_moments(covariances) for covariances in level_covariances(design, shard, inverse)]
-        return value, constant, gradient, hessian, (ShardState(state.modes, state.eta, forms), moments)
+            moments = [_explained_moments(own) for own in level_covariances(design, design.shards[number], inverse)]
+        return value, constant, gradient, hessian, ShardState(state.modes, state.eta, forms, moments)
 
     def _complete_root_curvature(self, root: Floats, hessian: Floats, moments: list[list[Floats]]) -> None:
         """Fisher's information for each block's Λ, as if its levels and the other blocks were independent."""
         design = self.design
         rows, columns = design.root_entries
+        if self._root_curvature is None:
+            self._root_curvature = np.diag(1 / self.limits[0, design.root_span] ** 2)
         for position, span in enumerate(design.slots):
             if np.any(np.abs(root.diagonal()[span]) < 1e-3 * self.units[span]):
                 continue  # The formula divides by Λ; the last curvature stays.
@@ -154,6 +175,12 @@ class Mixed(Glm):
                 np.maximum(floor, 0.01 / self.units[span] ** 2)[a]
             )
         hessian[design.root_span, design.root_span] = self._root_curvature
+
+
+def _effects(design: Design, layout: Layout) -> Effects:
+    solver = storage_size(layout), lapack(), refactoring(design.likelihood, layout)
+    is_exponential = design.likelihood.link.scale != "identity"
+    return Effects(layout, *solver, design.root_span.start, design.root_entries, is_exponential)
 
 
 def level_covariances(design: Design, shard: Shard, inverse: Floats) -> list[Floats]:

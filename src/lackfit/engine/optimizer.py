@@ -7,7 +7,7 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.cholesky import invert_if_positive, lapack
-from lackfit.jit import kernel
+from lackfit.jit import kernel, subroutine
 
 _MOST_STALLS = 4
 
@@ -22,9 +22,9 @@ class Point(NamedTuple):
 
 
 class Objective(Protocol):
-    def evaluate(self, x: Floats, curvature: bool = False) -> Point: ...
+    limits: Floats  # the first two arguments of `longest_steps`
 
-    def longest_steps(self, x: Floats) -> Floats: ...
+    def evaluate(self, x: Floats, curvature: bool = False) -> Point: ...
 
     def outdates(self, x: Floats, last: Floats, iteration: int) -> bool:
         """Whether the curvature found at `last` is too far off at `x`."""
@@ -68,7 +68,7 @@ def minimize(
     inverse = _holding(positive_inverse(curvature) if curvature is not None and inverse is None else inverse, held)
     for iteration in range(most_iterations + 1):
         step = np.empty(point.x.size)
-        decrement, fraction = _direction(inverse, point.gradient, objective.longest_steps(point.x), step)
+        decrement, fraction = newton_step(inverse, point.gradient, point.x, objective.limits, step)
         if not decrement > tolerance or iteration == most_iterations or stalls == _MOST_STALLS:
             break
         refresh = refreshes and objective.outdates(point.x + fraction * step, found_at, iteration)
@@ -79,7 +79,7 @@ def minimize(
             curvature, found_at = reached.curvature, reached.x
             inverse = _holding(positive_inverse(curvature), held)
         else:
-            _update(inverse, reached.x - point.x, reached.gradient - point.gradient)
+            update_inverse(inverse, reached.x - point.x, reached.gradient - point.gradient)
         # Against the edge of a link's range, steps gain nothing although much is promised.
         stalls = stalls + 1 if point.value - reached.value < 1e-6 * min(decrement, 1) else 0
         point = reached
@@ -99,7 +99,7 @@ def _line_search(
     for _ in range(40):
         trial = objective.evaluate(start.x + fraction * step, curvature)
         rise = trial.value - start.value
-        if rise <= -1e-4 * fraction * decrement:
+        if gains_enough(rise, fraction, decrement):
             return trial
         # Where rounding hides the gain, the slope still shows it.
         if rise <= start.rounding and abs(trial.gradient @ step) < 0.9 * decrement:
@@ -111,8 +111,18 @@ def _line_search(
     return None
 
 
+@subroutine
+def gains_enough(rise: float, fraction: float, decrement: float) -> bool:
+    return rise <= -1e-4 * fraction * decrement
+
+
+@subroutine
+def longest_steps(at_zero: Any, growth: Any, x: Any) -> Any:
+    return at_zero + growth * abs(x)
+
+
 @kernel
-def _direction(inverse: Floats, gradient: Floats, longest: Floats, step: Floats) -> tuple[float, float]:
+def newton_step(inverse: Floats, gradient: Floats, x: Floats, limits: Floats, step: Floats) -> tuple[float, float]:
     """Fill in Newton's step; give its decrement, and the fraction of it that is short enough."""
     decrement, fraction = 0.0, 1.0
     for j in range(step.size):
@@ -121,13 +131,14 @@ def _direction(inverse: Floats, gradient: Floats, longest: Floats, step: Floats)
             total -= inverse[j, k] * gradient[k]
         step[j] = total
         decrement -= total * gradient[j]
-        if abs(total) * fraction > longest[j]:
-            fraction = longest[j] / abs(total)
+        longest = longest_steps(limits[0, j], limits[1, j], x[j])
+        if abs(total) * fraction > longest:
+            fraction = longest / abs(total)
     return decrement, fraction
 
 
 @kernel
-def _update(inverse: Floats, moved: Floats, change: Floats) -> None:
+def update_inverse(inverse: Floats, moved: Floats, change: Floats) -> None:
     """BFGS. Where the objective bent the wrong way, lengthen the next step instead."""
     image = np.empty(moved.size)
     bend, length = 0.0, 0.0

@@ -87,6 +87,10 @@ class Likelihood:
         return int(self._density.address)
 
     @cached_property
+    def constants_address(self) -> int:
+        return int(_constant_loop(self.family).address)
+
+    @cached_property
     def _density(self) -> Any:
         name = f"density_{self.family.name}_{self.link.name}_{self.inflated}"
         return callback(_density_loop(self), name, _SIGNATURE)
@@ -99,7 +103,7 @@ class Likelihood:
     def constants(self, data: Floats, extras: Floats) -> Floats:
         """The weighted part of the log density that is free of the mean, and its derivatives in two extras."""
         out = np.empty((3, data.shape[1]))
-        run_loop(_constant_loop(self.family).address, data, extras, out[0], out)
+        run_loop(self.constants_address, data, extras, out[0], out)
         return out
 
     def scaled_mean(self, eta: Floats) -> tuple[Floats, Floats | float]:

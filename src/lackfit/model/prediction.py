@@ -9,7 +9,7 @@ from scipy import special
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, linear_predictor
-from lackfit.engine.design import from_predictor
+from lackfit.engine.extras import from_predictor
 from lackfit.errors import LackfitError
 from lackfit.families.rows import Rows
 from lackfit.formula import Applied, Columns, Term
