@@ -5,92 +5,103 @@ steps for as long as they succeed, and leaves any trouble to `minimize`.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from lackfit.arrays import Floats
+from lackfit.engine.design import Design
 from lackfit.engine.glm import Glm
 from lackfit.engine.laplace import Effects, approximate
-from lackfit.engine.mixed import Mixed
-from lackfit.engine.optimizer import Search, gains_enough, minimize, newton_step, update_inverse
-from lackfit.engine.problem import Problem, sum_rows
+from lackfit.engine.mixed import Mixed, ShardState
+from lackfit.engine.optimizer import Point, Search, gains_enough, minimize, newton_step, update_inverse
+from lackfit.engine.problem import Problem, copy, sum_rows
 from lackfit.jit import kernel
 
 # The kernel does not see Ctrl-C, and beyond these sizes it would save nothing.
 _MOST_ROWS, _MOST_CROSSED_EFFECTS = 10_000, 100
 
 
-class Descent(NamedTuple):
-    x: Floats
-    inverse: Floats
-    iterations: int
-    arrived: bool
-
-
-def descend(objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int) -> Descent:
-    x, inverse, design = x.copy(), np.array(inverse, order="C"), objective.design
-    effects, modes = None, np.empty(0)
-    if design.size > _MOST_ROWS:
-        return Descent(x, inverse, 0, False)
-    if isinstance(objective, Mixed):
-        effects = objective.effects[0]
-        if objective.restricted or objective.nodes > 1 or effects.layout.dense_size > _MOST_CROSSED_EFFECTS:
-            return Descent(x, inverse, 0, False)
-        modes = objective.modes[0].copy()
-        objective.modes = [modes]
-    limits = objective.limits, tolerance, most_iterations
-    return Descent(x, inverse, *_descend(objective.problems[0], effects, x, modes, inverse, *limits))
+def is_small(design: Design) -> bool:
+    crossed = design.shards[0].layout.dense_size if design.blocks else 0
+    return design.size <= _MOST_ROWS and crossed <= _MOST_CROSSED_EFFECTS and len(design.shards) == 1
 
 
 def search_near(objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int) -> Search:
-    x, inverse, iterations, _ = descend(objective, x, inverse, tolerance, most_iterations)
-    left = most_iterations - iterations
-    search = minimize(objective, objective.evaluate(x), tolerance, inverse=inverse, most_iterations=left)
-    return search._replace(iterations=iterations + search.iterations)
+    """`minimize`, from `x` and an inverse curvature."""
+    x, inverse = x.copy(), np.array(inverse, order="C")
+    point, taken = _descended(objective, x, inverse, tolerance, most_iterations)
+    point = point or objective.evaluate(x)
+    search = minimize(objective, point, tolerance, inverse=inverse, most_iterations=most_iterations - taken)
+    return Search(search.point, search.decrement, search.step, taken + search.iterations, None)
+
+
+def _descended(
+    objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int
+) -> tuple[Point | None, int]:
+    """The point that the kernel reaches, if it applies, and its steps. Overwrites `x` and `inverse`."""
+    effects, modes, rows = None, np.empty(0), objective.design.size
+    if not is_small(objective.design):
+        return None, 0
+    if isinstance(objective, Mixed):
+        effects, modes = objective.effects[0], objective.modes[0].copy()
+        if objective.restricted or objective.nodes > 1:
+            return None, 0
+        objective.modes = [modes]
+    gradient, eta, forms = np.empty(x.size), np.empty(rows), np.empty(rows)
+    reached = x, inverse, gradient, modes, eta, forms
+    value, constant, taken = _descend(
+        objective.problems[0], effects, objective.limits, tolerance, most_iterations, reached
+    )
+    if taken < 0:
+        return None, 0
+    state = eta if effects is None else ShardState(modes, eta, forms, None)
+    return objective.total(x, iter([(value, constant, gradient, None, state)])), taken
 
 
 @kernel
 def _descend(
     problem: Problem,
     effects: Effects | None,
-    x: Floats,
-    modes: Floats,
-    inverse: Floats,
     limits: Floats,
     tolerance: float,
     most_iterations: int,
-) -> tuple[int, bool]:
-    """Overwrites `x`, `modes` and `inverse`. Gives the number of steps, and whether they reached the optimum."""
-    count, best, decrement, fraction = x.size, math.inf, 0.0, 0.0
-    trial, step, gradient, last = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    for j in range(count):
-        trial[j], gradient[j] = x[j], 0.0
+    reached: tuple[Floats, Floats, Floats, Floats, Floats, Floats],
+) -> tuple[float, float, int]:
+    """Moves `reached` on. Gives the value and the constant there, and the number of steps: −1 from a bad start."""
+    x, inverse, gradient, modes, eta, forms = reached
+    count, best, decrement, fraction = x.size, (math.inf, 0.0, -1), 0.0, 0.0
+    trial, step, slope = np.empty(count), np.empty(count), np.empty(count)
+    copy(x, trial)
     for iteration in range(most_iterations + 1):
+        for j in range(count):
+            slope[j] = 0.0
         if effects is None:
-            value, constant, _, _ = sum_rows(problem, trial, gradient)
-            found = modes
+            value, constant, new_eta, _ = sum_rows(problem, trial, slope)
+            new_modes, new_forms = modes, forms
         else:
             factor, selected = np.empty(effects.storage_size), np.empty(effects.storage_size)
-            value, constant, state, _ = approximate(problem, effects, trial, modes, factor, False, selected, gradient)
-            found = state[0]
-        value -= constant
+            value, constant, state, new_forms = approximate(
+                problem, effects, trial, modes, factor, False, selected, slope
+            )
+            new_modes, new_eta = state[0], state[4]
+        total = value - constant
         for j in range(count):
-            value += 0 * gradient[j]  # NaN unless the gradient is finite
-        if not (math.isfinite(value) and gains_enough(value - best, fraction, decrement)):
-            return max(iteration - 1, 0), False
+            total += 0 * slope[j]  # NaN unless the gradient is finite
+        if not (math.isfinite(total) and gains_enough(total - (best[0] - best[1]), fraction, decrement)):
+            break
         if iteration:
             for j in range(count):
-                step[j], last[j] = trial[j] - x[j], gradient[j] - last[j]
-            update_inverse(inverse, step, last)
-        best = value
-        for j in range(modes.size):
-            modes[j] = found[j]
-        for j in range(count):
-            x[j], last[j] = trial[j], gradient[j]
+                step[j], gradient[j] = trial[j] - x[j], slope[j] - gradient[j]
+            update_inverse(inverse, step, gradient)
+        best = value, constant, iteration
+        copy(trial, x)
+        copy(slope, gradient)
+        copy(new_modes, modes)
+        copy(new_eta, eta)
+        copy(new_forms, forms)
         decrement, fraction = newton_step(inverse, gradient, x, limits, step)
         if not decrement > tolerance:
-            return iteration, decrement <= tolerance
+            break
         for j in range(count):
             trial[j] += fraction * step[j]
-    return most_iterations, False
+    return best

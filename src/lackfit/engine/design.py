@@ -124,8 +124,8 @@ class Design:
 
     def split(self, values: Floats) -> list[Floats]:
         """Each shard's part of an array with a column a row."""
-        if len(self.shards) == 1 and isinstance(self.shards[0].rows, slice):
-            return [values]
+        if len(self.shards) == 1:
+            return [values if isinstance(rows := self.shards[0].rows, slice) else values.take(rows, axis=1)]
         parts = blocks_of_one_array(len(values), [shard.mean.height for shard in self.shards])
         for part, shard in zip(parts, self.shards, strict=True):
             part[:] = values[:, shard.rows] if isinstance(shard.rows, slice) else values.take(shard.rows, axis=1)

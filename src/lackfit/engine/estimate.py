@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from lackfit.arrays import Booleans, Floats
-from lackfit.engine.descent import descend, search_near
+from lackfit.engine.descent import is_small, search_near
 from lackfit.engine.design import Design
 from lackfit.engine.glm import Glm
-from lackfit.engine.hessian import Hessian, measure_hessian
+from lackfit.engine.hessian import Hessian, measure_hessian, whitened_directions
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point, Search, longest_steps, minimize, positive_inverse
 from lackfit.engine.start import glm_start, other_extras, other_variances, random_units, with_sds
@@ -21,6 +21,7 @@ from lackfit.threads import cores_for
 
 # A fit has converged when the squared distance to the optimum, in standard errors, is below this.
 CONVERGED = 1e-4
+_FINAL_TOLERANCE = 1e-10
 _NODE_LADDERS = {1: (7, 11, 19, 31, 51, 81, 121), 2: (5, 9, 15, 23, 35), 3: (3, 5, 9, 15)}
 # Several optima need few rows, and there further searches are cheap.
 _RESTARTED_ROWS = 1_000
@@ -40,6 +41,7 @@ class Estimate:
     modes: list[Floats]
     units: Floats
     vanished: Booleans  # the entries of Λ's diagonal that are zero
+    directions: Floats | None = None  # along which a mixed model's Hessian was measured
     nodes: int = 1
     restricted: bool = False
     unsettled: float = 0.0  # standard errors by which the last added nodes still moved an estimate, if too many
@@ -87,7 +89,7 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
     # A concave likelihood has one optimum, which any start reaches that is not already out at a limit.
     is_concave = design.likelihood.is_natural and not design.likelihood.extras
     if near is not None and is_concave and near.covariance.diagonal().max(initial=0) < 25:
-        first = objective.evaluate(descend(objective, near.x, near.stepping, 1e-13 * design.size, 25).x, True)
+        first = objective.evaluate(_warm_start(objective, near), True)
     else:
         first = glm_start(objective, data)
     search = minimize(objective, first, 1e-13 * design.size)
@@ -114,6 +116,13 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
         units=np.zeros(0),
         vanished=np.zeros(0, bool),
     )
+
+
+def _warm_start(objective: Glm, near: Estimate) -> Floats:
+    """On small data, quick steps without a curvature come first."""
+    if not is_small(objective.design):
+        return near.x
+    return search_near(objective, near.x, near.stepping, 1e-13 * objective.design.size, 20).point.x
 
 
 def _is_optimum(design: Design, search: Search) -> bool:
@@ -166,7 +175,7 @@ def _estimate_laplace(design: Design, parts: list[Floats], data: Floats, restric
 
 
 def _has_loose_extras(design: Design, estimate: Estimate) -> bool:
-    return bool(np.any(estimate.covariance.diagonal()[design.root_span.stop :] > 1))
+    return any(variance > 1 for variance in estimate.covariance.diagonal()[design.root_span.stop :].tolist())
 
 
 def _first_tolerance(design: Design) -> float:
@@ -176,33 +185,40 @@ def _first_tolerance(design: Design) -> float:
 
 def _estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estimate | None:
     """From a start at a boundary, the search could not tell that it should leave."""
-    if near.vanished.any() or not near.converged or _has_loose_extras(design, near):
+    if np.count_nonzero(near.vanished) or not near.converged or _has_loose_extras(design, near):
         return None
     objective = Mixed(design, parts, near.units, restricted=near.restricted)
-    search = search_near(objective, near.x, near.stepping, _first_tolerance(design), 25)
+    # Where steps are quick, they go so far that the Hessian has nothing left to finish.
+    tolerance = _FINAL_TOLERANCE / 4 if is_small(design) else _first_tolerance(design)
+    search = search_near(objective, near.x, near.stepping, tolerance, 30)
     if not search.decrement < CONVERGED:
         return None
-    return _settle(objective, search._replace(curvature=positive_inverse(near.stepping)))
+    estimate = _settle(objective, search, near.directions)
+    # Directions that suit another response may be too long or short to measure this one's Hessian along.
+    ratios = (estimate.stepping.diagonal() / near.stepping.diagonal())[design.mean_span].tolist()
+    return estimate if all(1e-2 < ratio < 1e2 for ratio in ratios) else None
 
 
-def _settle(objective: Mixed, search: Search) -> Estimate:
+def _settle(objective: Mixed, search: Search, directions: Floats | None = None) -> Estimate:
     """Measure the Hessian, leave a saddle if it shows one, and finish with Newton's steps."""
-    design, iterations, guide = objective.design, search.iterations, np.asarray(search.curvature)
+    design, iterations = objective.design, search.iterations
+    if directions is None:
+        directions = whitened_directions(objective, np.asarray(search.curvature))
     for _ in range(6):
-        point, hessian = measure_hessian(objective, search.point, guide)
+        point, hessian = measure_hessian(objective, search.point, directions)
         lower = _leave_saddle(objective, point, hessian)
         distance = point.gradient @ hessian.stepping @ point.gradient
-        search = minimize(objective, lower or point, 1e-10, inverse=hessian.stepping, most_iterations=100)
+        search = minimize(objective, lower or point, _FINAL_TOLERANCE, inverse=hessian.stepping, most_iterations=100)
         iterations += search.iterations
         settled = lower is None and distance < 10 * CONVERGED and point.value - search.point.value < 10 * CONVERGED
         if settled or (lower is None and search.iterations == 0):
             break
     point, diagonal = search.point, design.root_diagonal
     x = point.x.copy()
-    vanished = np.abs(x[diagonal]) < np.minimum(
-        5e-3 * np.sqrt(hessian.stepping.diagonal()[diagonal]), 0.01 * objective.units
-    )
-    if vanished.any():
+    vanished = np.abs(x[diagonal]) < 0.01 * objective.units
+    if np.count_nonzero(vanished):
+        vanished &= np.abs(x[diagonal]) < 5e-3 * np.sqrt(hessian.stepping.diagonal()[diagonal])
+    if np.count_nonzero(vanished):
         x[design.root_span] *= np.abs(x[design.root_span]) > 1e-4 * objective.units[design.root_entries[0]]
         x[diagonal[vanished]] = 0
         point = zeroed if math.isfinite((zeroed := objective.evaluate(x)).value) else point
@@ -217,6 +233,7 @@ def _settle(objective: Mixed, search: Search) -> Estimate:
         modes=[state.modes for state in point.state],
         units=objective.units,
         vanished=vanished,
+        directions=directions,
         nodes=objective.nodes,
         restricted=objective.restricted,
     )
@@ -225,7 +242,7 @@ def _settle(objective: Mixed, search: Search) -> Estimate:
 def _leave_saddle(objective: Mixed, point: Point, hessian: Hessian) -> Point | None:
     if hessian.downhill is None:
         return None
-    longest = np.min(longest_steps(*objective.limits, point.x) / np.abs(hessian.downhill))
+    longest = np.min(longest_steps(objective.limits[0], objective.limits[1], point.x) / np.abs(hessian.downhill))
     for length in (1, -1, 0.2, -0.2, 0.04, -0.04):
         trial = objective.evaluate(point.x + length * min(longest, 2) * hessian.downhill)
         if trial.value < point.value - 10 * point.rounding:

@@ -41,7 +41,7 @@ class Glm:
         return True
 
     def evaluate(self, x: Floats, curvature: bool = False) -> Point:
-        return self._total(x, each(partial(self._on_shard, x, curvature), self.numbers))
+        return self.total(x, each(partial(self._on_shard, x, curvature), self.numbers))
 
     def _on_shard(self, x: Floats, curvature: bool, number: int) -> Part:
         design, shard = self.design, self.design.shards[number]
@@ -56,7 +56,7 @@ class Glm:
             np.fill_diagonal(hessian[design.root_span, design.root_span], 1)
         return value, constant, gradient, hessian, eta
 
-    def _total(self, x: Floats, parts: Iterator[Part]) -> Point:
+    def total(self, x: Floats, parts: Iterator[Part]) -> Point:
         value, constant, gradient, hessian, state = next(parts)
         states = [state]
         for part in parts:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats
+from lackfit.engine.cholesky import invert_if_positive, lapack
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
 
@@ -21,11 +22,11 @@ class Hessian(NamedTuple):
     measured: bool
 
 
-def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Point, Hessian]:
-    """`guide` is a rough Hessian. The point is evaluated again, so that its modes are as exact as its neighbours'."""
+def measure_hessian(objective: Mixed, point: Point, directions: Floats) -> tuple[Point, Hessian]:
+    """The point is evaluated again, so that its modes are as exact as its neighbours'."""
     design = objective.design
     fixed, count = design.mean_span, design.parameter_count
-    point, directions, in_fixed = _with_fixed_curvature(objective, point, guide)
+    point, directions, in_fixed = _with_fixed_curvature(objective, point, directions)
     known, changes, measured = 0, np.zeros((count, count)), True
     if in_fixed is not None:
         known, changes[fixed, fixed] = fixed.stop, in_fixed
@@ -36,35 +37,43 @@ def measure_hessian(objective: Mixed, point: Point, guide: Floats) -> tuple[Poin
                 changes[k] = (neighbour.gradient - point.gradient) / step
                 break
         else:
-            changes[k], measured = guide @ directions[k], False
+            changes[k], measured = np.linalg.inv(directions)[:, k], False
     hessian = changes @ directions.T
     if known:
         hessian[fixed, known:] = hessian[known:, fixed].T
-    hessian = (hessian + hessian.T) / 2
+    return point, _inverted((hessian + hessian.T) / 2, directions, fixed.stop, measured)
 
+
+def _inverted(hessian: Floats, directions: Floats, fixed_count: int, measured: bool) -> Hessian:
+    inverse = hessian.copy()
+    if invert_if_positive(lapack(), inverse) and sum(inverse.diagonal().tolist()) < 1 / _FLAT:
+        covariance = directions.T @ inverse @ directions
+        return Hessian(covariance, covariance, None, measured)
     values, vectors = np.linalg.eigh(hessian)
     axes = vectors.T @ directions
     stepping = axes.T / np.maximum(np.abs(values), _FLAT) @ axes
-    covariance = stepping if values[0] > _FLAT else directions.T @ _invert_with_flats(hessian, fixed.stop) @ directions
-    return point, Hessian(covariance, stepping, axes[0] if values[0] < -10 * _FLAT else None, measured)
+    covariance = directions.T @ _invert_with_flats(hessian, fixed_count) @ directions
+    return Hessian(covariance, stepping, axes[0] if values[0] < -10 * _FLAT else None, measured)
 
 
-def _with_fixed_curvature(objective: Mixed, point: Point, guide: Floats) -> tuple[Point, Floats, Floats | None]:
+def _with_fixed_curvature(objective: Mixed, point: Point, directions: Floats) -> tuple[Point, Floats, Floats | None]:
     """The point again, the directions, and the fixed effects' directions times their Hessian where that is known."""
     fixed, is_linear = objective.design.mean_span, objective.likelihood.is_linear
     if objective.nodes == 1 and not is_linear:
-        directions = _directions(objective, guide if point.curvature is None else point.curvature)
         again = objective.evaluate_along(point.x, directions[fixed, fixed])
         if math.isfinite(again.value):
             return again._replace(curvature=None), directions, again.curvature
     again = objective.evaluate(point.x, is_linear)
-    point = again if math.isfinite(again.value) else point
-    guide = guide if point.curvature is None else point.curvature
-    directions = _directions(objective, guide)
-    return point, directions, directions[fixed, fixed] @ guide[fixed, fixed] if is_linear else None
+    if not math.isfinite(again.value):
+        return point, directions, None
+    if again.curvature is None:
+        return again, directions, None
+    directions = whitened_directions(objective, again.curvature)
+    return again, directions, directions[fixed, fixed] @ again.curvature[fixed, fixed]
 
 
-def _directions(objective: Mixed, guide: Floats) -> Floats:
+def whitened_directions(objective: Mixed, guide: Floats) -> Floats:
+    """Rows, each about a standard error long by the rough Hessian `guide`."""
     design = objective.design
     fixed, root = design.mean_span, design.root_span
     floors = np.full(design.parameter_count, _LONGEST_DIRECTION**-2)

@@ -14,7 +14,7 @@ from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, so
 from lackfit.engine.extras import extras_at
 from lackfit.engine.layout import Layout
 from lackfit.engine.matrix import set_cross_sums
-from lackfit.engine.problem import Problem, finish, fixed_predictor, set_jets
+from lackfit.engine.problem import Problem, copy, finish, fixed_predictor, set_jets
 from lackfit.families.kernels import Likelihood
 from lackfit.jit import kernel, subroutine
 
@@ -84,8 +84,7 @@ def _newton(
     accepted = np.empty(modes.size)
     best, last_size, log_determinant, fraction, steps, restarted = math.inf, math.inf, math.nan, 1.0, 0, False
     for _ in range(_MOST_PASSES):
-        for i in range(eta.size):
-            eta[i] = fixed[i]
+        copy(fixed, eta)
         add_loaded(layout.columns, loadings, modes, eta)
         set_jets(problem, extras, eta, jets)
         value = 0.0
@@ -114,8 +113,7 @@ def _newton(
                 log_determinant = factorize(routines, layout, loadings, jets[2], ceiling, factor)
                 if not math.isfinite(log_determinant):
                     continue
-            for j in range(modes.size):
-                step[j] = pull[j]
+            copy(pull, step)
             solve_in_place(routines, layout, factor, step)
             size, exact, has_factor = 0.0, attempt == 1 or refactor == _ONCE, True
             for j in range(modes.size):
@@ -145,7 +143,7 @@ def approximate(
     has_factor: bool,
     inverse: Floats,
     gradient: Floats,
-) -> tuple[float, float, tuple[Floats, ...], Floats]:
+) -> tuple[float, float, tuple[Floats, Floats, Floats, Floats, Floats, Floats], Floats]:
     """The value, the constant that is to be taken from it, the fields of `Modes` but the last, and each row's a′H⁻¹a.
 
     It fills in `factor`. If `gradient` is empty it stops at the modes; otherwise it fills in that and `inverse`.
@@ -153,8 +151,7 @@ def approximate(
     layout, rows, count = effects.layout, problem.offset.size, start.size
     extras, fixed = extras_at(problem.sides, x, -1, 0.0), fixed_predictor(problem, x)
     modes, pull, step, eta = np.empty(count), np.empty(count), np.empty(count), np.empty(rows)
-    for j in range(count):
-        modes[j] = start[j]
+    copy(start, modes)
     loadings, jets = np.empty(layout.effects.shape), np.empty((problem.jet_rows, rows))
     largest = _load(effects, x, loadings)
     state = Modes(modes, pull, step, loadings, eta, jets, factor)

@@ -75,7 +75,7 @@ class Mixed(Glm):
             shard = self.problems[number], self.effects[number], self.design.shards[number].mean
             return value, constant, gradient, fixed_curvature(*shard, x, solved.state, solved.forms, directions), state
 
-        return self._remembered(self._total(x, each(on_shard, self.numbers)))
+        return self._remembered(self.total(x, each(on_shard, self.numbers)))
 
     def _remembered(self, point: Point) -> Point:
         if point.value < self._best + point.rounding:
@@ -136,7 +136,7 @@ class Mixed(Glm):
             solved = _Solved(solved.value + correction, constant, state, inverse, forms, gradient)
             return self._part(x, number, solved, projection if curvature else None)
 
-        point, basis = self._total(x, each(on_shard, self.numbers)), self.design.basis
+        point, basis = self.total(x, each(on_shard, self.numbers)), self.design.basis
         # The restricted likelihood depends on the columns' scale, so it is stated for the user's own.
         sign, log_determinant = np.linalg.slogdet(information / (2 * math.pi))
         penalty = 0.5 * log_determinant - np.linalg.slogdet(basis.transform[~basis.aliased])[1]

@@ -23,10 +23,15 @@ class Problem(NamedTuple):
 
 
 @subroutine
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(target.size):
+        target[i] = source[i]
+
+
+@subroutine
 def fixed_predictor(problem: Problem, x: Floats) -> Floats:
     eta = np.empty(problem.offset.size)
-    for i in range(eta.size):
-        eta[i] = problem.offset[i]
+    copy(problem.offset, eta)
     add_product(problem.mean, x, eta)
     return eta
 
