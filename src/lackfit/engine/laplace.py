@@ -13,7 +13,7 @@ from lackfit.arrays import Floats, Integers
 from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, solve_in_place
 from lackfit.engine.extras import extras_at
 from lackfit.engine.layout import Layout
-from lackfit.engine.matrix import set_cross_sums
+from lackfit.engine.matrix import cross_sums
 from lackfit.engine.problem import Problem, copy, finish, fixed_predictor, set_jets
 from lackfit.families.kernels import Likelihood
 from lackfit.jit import kernel, subroutine
@@ -161,7 +161,7 @@ def approximate(
         products, by_row = np.empty(loadings.shape), _zeros(problem.jet_rows // 3, rows)
         invert(effects.routines, layout, factor, inverse)
         multiply_rows(layout.pairs, inverse, loadings, products, forms)
-        sums = by_row, _zeros(loadings.shape[0], rows), gradient
+        sums = by_row, _zeros(len(loadings), rows), gradient
         correction, constant = differentiate(problem, effects, extras, state, products, forms, 1.0, sums)
         value += correction
     return value, constant, (modes, pull, step, loadings, eta, jets), forms
@@ -226,8 +226,8 @@ def differentiate(
         for i in range(rows):
             j = columns[s, i]
             by_loading[s, i] += tilt[i] * modes[j] + jets[1, i] * adjoint[j] - jets[2, i] * products[s, i]
-    root_rows, root_columns = effects.root_entries
-    set_cross_sums(layout.effects, by_loading, root_rows, root_columns, gradient[effects.first_root :])
+    in_root = cross_sums(layout.effects, by_loading, effects.root_entries[0], effects.root_entries[1])
+    copy(in_root, gradient[effects.first_root : effects.first_root + in_root.size])
     correction = 0.0
     for j in range(modes.size):
         correction += pull[j] * (adjoint[j] + 0.5 * step[j])

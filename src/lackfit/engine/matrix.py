@@ -203,10 +203,12 @@ def _add_grouped_coded_sums(
 
 
 @summing_kernel
-def set_cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers, out: Floats) -> None:
-    """The given entries of left @ right.T, at the start of `out`."""
-    for k in range(left_rows.size):
+def cross_sums(left: Floats, right: Floats, left_rows: Integers, right_rows: Integers) -> Floats:
+    """The given entries of left @ right.T."""
+    out = np.empty(left_rows.size)
+    for k in range(out.size):
         s, t, total = left_rows[k], right_rows[k], 0.0
         for i in range(left.shape[1]):
             total += left[s, i] * right[t, i]
         out[k] = total
+    return out
