@@ -52,6 +52,8 @@ def unexplained(fit: lf.Fit, case: Case) -> Iterator[str]:
             "simulate": lambda: fit.simulate(2, target)[used],  # noqa: B023
             "zero_probability": lambda: fit.zero_probability(target)[used],  # noqa: B023
         }
+        if "separation" in topics and fit.model.likelihood.inflated:  # An extra zero's own mean may have no limit.
+            calls["predict"] = lambda: fit.predict(case.data, target)[used].fillna(0)  # noqa: B023
         for name, call in calls.items():
             try:
                 results[f"{name} {target}"] = call()
