@@ -127,9 +127,13 @@ class Design:
         if len(self.shards) == 1:
             return [values if isinstance(rows := self.shards[0].rows, slice) else values.take(rows, axis=1)]
         parts = blocks_of_one_array(len(values), [shard.mean.height for shard in self.shards])
-        for part, shard in zip(parts, self.shards, strict=True):
-            part[:] = values[:, shard.rows] if isinstance(shard.rows, slice) else values.take(shard.rows, axis=1)
-        return parts
+
+        def fill(number: int) -> Floats:
+            rows, part = self.shards[number].rows, parts[number]
+            part[:] = values[:, rows] if isinstance(rows, slice) else values.take(rows, axis=1)
+            return part
+
+        return list(each(fill, range(len(parts))))
 
     def gather(self, parts: Iterable[Floats]) -> Floats:
         """The inverse of `split`."""

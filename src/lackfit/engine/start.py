@@ -140,16 +140,17 @@ def other_variances(design: Design, first: Floats, found: Floats, units: Floats)
 def random_units(objective: Glm, point: Point) -> Floats:
     """A first SD for each slot, from how much its levels' scores vary beyond chance in a fit without it."""
     design = objective.design
-    parts = []
-    for data, shard, eta in zip(objective.data, design.shards, point.state, strict=True):
-        parts.append(objective.likelihood.jets(data, design.extras(point.x, shard), eta)[1:3])
-    scores, bends = design.gather(parts)
-    weights = np.maximum(-bends, 0)
+
+    def sums(number: int) -> Floats:
+        shard, layout = design.shards[number], design.shards[number].layout
+        jets = objective.likelihood.jets(objective.data[number], design.extras(point.x, shard), point.state[number])
+        by_row = layout.effects * jets[1], layout.effects**2 * np.maximum(-jets[2], 0)
+        return np.array([np.bincount(layout.columns.ravel(), values.ravel()) for values in by_row])
+
+    scores, informations = (design.block_effects(parts) for parts in zip(*each(sums, objective.numbers), strict=True))
     units = []
-    for block in design.blocks:
-        for effect in block.effects:
-            score = np.bincount(block.codes, effect * scores)
-            information = np.bincount(block.codes, effect**2 * weights)
+    for block_scores, block_informations in zip(scores, informations, strict=True):
+        for score, information in zip(block_scores.T, block_informations.T, strict=True):
             typical = information.mean() + 1e-300
             trust = 1 / (information + 0.1 * typical)
             variance = max(
