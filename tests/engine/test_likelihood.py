@@ -8,6 +8,7 @@ from model.samples import WHOLE_FAMILIES, fit_to, sample
 from numpy.testing import assert_allclose
 from scipy import linalg, optimize, special, stats
 
+from lackfit.engine import hessian
 from lackfit.engine.estimate import objective_for
 from lackfit.families import FAMILIES
 
@@ -90,8 +91,17 @@ def test_covariance_is_the_inverse_of_the_observed_information(family, arguments
         solution.estimate.x,
     )
     steps = 2e-3 * np.eye(x.size)
-    hessian = [(objective.evaluate(x + step).gradient - objective.evaluate(x - step).gradient) / 4e-3 for step in steps]
-    assert_allclose(solution.estimate.covariance @ hessian, np.eye(x.size), atol=2e-3)
+    bends = [(objective.evaluate(x + step).gradient - objective.evaluate(x - step).gradient) / 4e-3 for step in steps]
+    assert_allclose(solution.estimate.covariance @ bends, np.eye(x.size), atol=2e-3)
+
+
+@pytest.mark.parametrize(("random", "nodes", "sd"), [("1", 15, 0.5), ("x", 9, 0.5), ("1", 2, 3), ("1", 5, 3)])
+def test_covariance_of_many_coefficients_under_quadrature(random, nodes, sd, monkeypatch):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(240, 10))).add_prefix("z")
+    data, right = sample("binomial", 240, sd=sd).join(noise), f"x + {' + '.join(noise)} + ({random} | g)"
+    quick = fit_to(data, "binomial", right, quadrature=nodes)
+    monkeypatch.setattr(hessian, "_LOUIS_FROM_COLUMNS", 100)
+    assert_allclose(quick.se, fit_to(data, "binomial", right, quadrature=nodes).se, rtol=5e-4)
 
 
 def dense_parts(fit, data):
@@ -134,15 +144,15 @@ def test_laplace_against_dense_algebra(random):
     def mean(u):
         return np.exp(x @ fit.coef.to_numpy() + a @ u)
 
-    def hessian(u):
+    def bends(u):
         return a.T * ((y + theta) * theta * mean(u) / (theta + mean(u)) ** 2) @ a + np.eye(u.size)
 
     def score(u):
         return u - a.T @ (theta * (y - mean(u)) / (theta + mean(u)))
 
-    u = optimize.root(score, np.zeros(a.shape[1]), jac=hessian, tol=1e-12).x
+    u = optimize.root(score, np.zeros(a.shape[1]), jac=bends, tol=1e-12).x
     joint = truth.log_density("nbinom2", y, mean(u), dispersion=theta).sum() - u @ u / 2
-    assert fit.loglik == pytest.approx(joint - np.linalg.slogdet(hessian(u))[1] / 2, abs=1e-6)
+    assert fit.loglik == pytest.approx(joint - np.linalg.slogdet(bends(u))[1] / 2, abs=1e-6)
     assert_allclose(fit.fitted(), mean(u), rtol=1e-4)
 
 

@@ -1,4 +1,8 @@
-"""A mixed model's Hessian, by differences of the exact gradient along directions in which it is near the identity."""
+"""A mixed model's Hessian, along directions in which it is near the identity.
+
+The fixed effects' block has a formula, for speed. The rest, and that block where its formula fails, comes from
+differences of the exact gradient.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,6 +16,7 @@ from lackfit.engine.optimizer import Point
 
 _STEP = 1e-4  # in standard errors
 _FLAT = 1e-4  # curvature, where 1 is expected, that differences cannot tell from none
+_LOUIS_FROM_COLUMNS, _LOUIS_TOLERANCE = 12, 1e-3  # with fewer columns, differences cost no more
 _LONGEST_DIRECTION = 20.0  # on a log or logit scale
 
 
@@ -59,9 +64,11 @@ def _inverted(hessian: Floats, directions: Floats, fixed_count: int, measured: b
 def _with_fixed_curvature(objective: Mixed, point: Point, directions: Floats) -> tuple[Point, Floats, Floats | None]:
     """The point again, the directions, and the fixed effects' directions times their Hessian where that is known."""
     fixed, is_linear = objective.design.mean_span, objective.likelihood.is_linear
-    if objective.nodes == 1 and not is_linear:
+    if not is_linear and (objective.nodes == 1 or fixed.stop >= _LOUIS_FROM_COLUMNS):
         again = objective.evaluate_along(point.x, directions[fixed, fixed])
-        if math.isfinite(again.value):
+        if math.isfinite(again.value) and (
+            objective.nodes == 1 or _agrees_with_differences(objective, again, directions)
+        ):
             return again._replace(curvature=None), directions, again.curvature
     again = objective.evaluate(point.x, is_linear)
     if not math.isfinite(again.value):
@@ -70,6 +77,19 @@ def _with_fixed_curvature(objective: Mixed, point: Point, directions: Floats) ->
         return again, directions, None
     directions = whitened_directions(objective, again.curvature)
     return again, directions, directions[fixed, fixed] @ again.curvature[fixed, fixed]
+
+
+def _agrees_with_differences(objective: Mixed, point: Point, directions: Floats) -> bool:
+    """Along a constant, where quadrature errs most, and along a mixture of all directions."""
+    fixed = objective.design.mean_span
+    own, bent = directions[fixed, fixed], np.asarray(point.curvature)
+    for mixture in (np.linalg.solve(own.T, objective.design.basis.constant), np.cos(np.arange(len(own)))):
+        mixture = mixture / (np.linalg.norm(mixture) or 1)
+        neighbour = objective.evaluate(point.x + _STEP * mixture @ directions[fixed])
+        found, claimed = own @ (neighbour.gradient - point.gradient)[fixed] / _STEP, own @ (mixture @ bent)
+        if not np.linalg.norm(found - claimed) <= _LOUIS_TOLERANCE * np.linalg.norm(found):
+            return False
+    return True
 
 
 def whitened_directions(objective: Mixed, guide: Floats) -> Floats:

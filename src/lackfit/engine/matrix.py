@@ -130,11 +130,19 @@ def blocks_of_one_array(height: int, widths: Sequence[int]) -> list[Floats]:
 def _dense_gram(dense: Floats, weights: Floats) -> Floats:
     """A block of rows at a time, which stays in the cache. BLAS pays only for many columns."""
     if len(dense) > _BLAS_FROM_COLUMNS:
-        blocks = (dense[:, rows] * weights[rows] @ dense[:, rows].T for rows in slices(weights.size, 4 * _BLOCK_ROWS))
-        return np.asarray(sum(blocks))
+        return np.asarray(
+            sum(_blas_gram(dense[:, rows], weights[rows]) for rows in slices(weights.size, 2 * _BLOCK_ROWS))
+        )
     out = np.zeros((len(dense), len(dense)))
     _add_dense_gram(dense, weights, out)
     return out
+
+
+def _blas_gram(dense: Floats, weights: Floats) -> Floats:
+    if not weights.min(initial=0) >= 0:
+        return dense * weights @ dense.T
+    scaled = dense * np.sqrt(weights)
+    return scaled @ scaled.T  # NumPy sees the symmetry, and does half the work.
 
 
 @summing_kernel

@@ -14,7 +14,7 @@ from lackfit.engine.joint import Projection, add_fixed_uncertainty, inverse_root
 from lackfit.engine.laplace import WHEN_SLOW, Effects, Modes, approximate, differentiate, refactoring
 from lackfit.engine.layout import Layout, pair_row
 from lackfit.engine.optimizer import Point
-from lackfit.engine.quadrature import integrate
+from lackfit.engine.quadrature import integrate, louis_information
 from lackfit.threads import each, interruptibly
 
 _UNWANTED = np.empty(0)
@@ -65,15 +65,20 @@ class Mixed(Glm):
         return self._remembered(point)
 
     def evaluate_along(self, x: Floats, directions: Floats) -> Point:
-        """Under Laplace. The curvature is `directions` times the exact Hessian of the fixed effects."""
+        """The curvature is `directions` times the fixed effects' Hessian: exact under Laplace, else Louis's."""
 
         def on_shard(number: int) -> Part:
-            solved = self._solve(x, number, differentiates=True)
+            solved, shard = self._with_gradient(x, number, False), self.design.shards[number]
             value, constant, gradient, _, state = self._part(x, number, solved, None)
             if not math.isfinite(value):
                 return value, constant, gradient, None, state
-            shard = self.problems[number], self.effects[number], self.design.shards[number].mean
-            return value, constant, gradient, fixed_curvature(*shard, x, solved.state, solved.forms, directions), state
+            problem, effects = self.problems[number], self.effects[number]
+            if self.nodes == 1:
+                bent = fixed_curvature(problem, effects, shard.mean, x, solved.state, solved.forms, directions)
+            else:
+                at = self.design.extras(x, shard), solved.state
+                bent = directions @ louis_information(problem, shard.layout, shard.mean, *at, self.nodes)
+            return value, constant, gradient, bent, state
 
         return self._remembered(self.total(x, each(on_shard, self.numbers)))
 
@@ -83,10 +88,13 @@ class Mixed(Glm):
         return point
 
     def _on_shard(self, x: Floats, curvature: bool, number: int) -> Part:
-        solved = self._solve(x, number, differentiates=self.nodes == 1)
-        if self.nodes > 1 and math.isfinite(solved.value):
-            solved = self._integrated(x, number, solved, curvature)
+        solved = self._with_gradient(x, number, curvature)
         return self._part(x, number, solved, self._project(number, solved) if curvature else None)
+
+    def _with_gradient(self, x: Floats, number: int, curvature: bool) -> _Solved:
+        solved = self._solve(x, number, differentiates=self.nodes == 1)
+        is_done = self.nodes == 1 or not math.isfinite(solved.value)
+        return solved if is_done else self._integrated(x, number, solved, curvature)
 
     def _solve(self, x: Floats, number: int, differentiates: bool) -> _Solved:
         effects, last = self.effects[number], self._factors[number]
@@ -101,7 +109,7 @@ class Mixed(Glm):
     def _integrated(self, x: Floats, number: int, solved: _Solved, curvature: bool) -> _Solved:
         problem, effects, state, gradient = self.problems[number], self.effects[number], solved.state, np.zeros(x.size)
         extras = self.design.extras(x, self.design.shards[number])
-        integral = integrate(problem.family, effects.layout, problem.data, extras, state, self.nodes)
+        integral = integrate(problem, effects.layout, extras, state, self.nodes)
         products, forms = row_products(effects.layout, integral.inverse, state.loadings)
         pulled, sums = state._replace(pull=integral.pull), (integral.by_row, integral.by_loading, gradient)
         _, constant = differentiate(problem, effects, extras, pulled, products, forms, 0.0, sums)
