@@ -66,9 +66,9 @@ def own_products(matrix: Matrix, coefficients: Floats, groups: Integers) -> Floa
     first, products = len(matrix.dense), np.empty(matrix.height)
     for rows in slices(matrix.height, 1 + 65_536 // (1 + first)):
         products[rows] = np.einsum("ij,ji->i", coefficients[groups[rows], :first], matrix.dense[:, rows])
-    coded = np.pad(coefficients[:, first:], ((0, 0), (0, 1)))
-    for slot, cells in enumerate(matrix.cells):
-        products += coded[groups, cells] * (matrix.values[slot] if slot < len(matrix.values) else 1.0)
+    for slot, cells in enumerate(matrix.cells if matrix.coded_width else ()):
+        entries = (cells < matrix.coded_width) * (matrix.values[slot] if slot < len(matrix.values) else 1.0)
+        products += coefficients[groups, np.minimum(first + cells, matrix.width - 1)] * entries
     return products
 
 

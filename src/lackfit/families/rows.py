@@ -13,7 +13,6 @@ from lackfit.families.kernels import Likelihood, likelihood_of
 from lackfit.families.links import get_link
 
 _UNDERFLOW = 1e-280
-_PER_ROW = ("eta", "size", "dispersion", "power", "zero_logit")
 
 
 class Tails(NamedTuple):
@@ -46,7 +45,9 @@ class Rows:
         def part(values: Floats) -> Floats:
             return values.reshape(1) if values.size == 1 else np.broadcast_to(values, self.eta.shape)[rows]
 
-        return Rows(self.likelihood, self.eta[rows], *(part(getattr(self, name)) for name in _PER_ROW[1:]))
+        return Rows(
+            self.likelihood, self.eta[rows], *map(part, (self.size, self.dispersion, self.power, self.zero_logit))
+        )
 
     @cached_property
     def _scaled(self) -> tuple[Floats, Floats | float]:
@@ -278,7 +279,7 @@ class Rows:
             return self._climb(y, skipped)
         _, examples, alike = np.unique(self.count_codes(y), return_index=True, return_inverse=True, equal_nan=False)
         eta, jets = self.take(examples)._climb(y[examples], skipped[examples])
-        return eta[alike], jets[:, alike]
+        return eta[alike], jets.take(alike, axis=1)
 
     def _climb(self, y: Floats, skipped: Floats) -> tuple[Floats, Floats]:
         """A damped Newton search."""

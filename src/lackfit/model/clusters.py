@@ -9,6 +9,7 @@ import pandas as pd
 
 from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.engine.cholesky import column_count, selected_inverse, solve
+from lackfit.engine.design import Design
 from lackfit.engine.joint import Joint, ShardSystem, joint_system, own_products
 from lackfit.engine.layout import lies_within
 from lackfit.engine.matrix import cross_sums
@@ -58,12 +59,11 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
 
     shards, root = list(each(lambda system: _Clustered(system, codes, count), joint.shards)), joint.fixed_root
     width, every_slot = len(root), np.ones_like(own_slots)
-    # In units of information: the score for the coefficients, and what estimating them takes from the summed score.
+    # In units of information: what estimating the coefficients takes from the summed score, and the score for them.
+    absorbed = _squared_lengths(per_cluster(lambda shard: shard.column_sums(weights, every_slot), width) @ root.T)
     pulls = per_cluster(lambda shard: shard.column_sums(scores, ~own_slots), width) @ root.T
     pulls -= pulls.mean(axis=0)
-    absorbed = _squared_lengths(per_cluster(lambda shard: shard.column_sums(weights, every_slot), width) @ root.T)
-    directions = pulls @ root
-    held = per_cluster(lambda shard: shard.information_along(directions, weights, own_slots))
+    held = per_cluster(lambda shard: shard.information_along(pulls[shard.clusters] @ root, weights, own_slots))
 
     with np.errstate(divide="ignore", invalid="ignore"):
         lengths = _squared_lengths(pulls)
@@ -79,12 +79,17 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
 def conditional_sd(solution: Solution, term: int) -> Floats:
     """Levels × effects: each effect's SD given the data, with the other estimates held fixed, as lme4's condVar."""
     design, root = solution.design, solution.roots[term]
-    position = design.block_of_term[term]
-    variance = np.empty((design.blocks[position].levels, len(root)))
-    for shard, _, factor, _ in joint_system(design, solution.estimate.x, solution.weights).shards:
+    joint = joint_system(design, solution.estimate.x, solution.weights)
+    return np.sqrt(np.maximum(_mixture_variances(design, joint, design.block_of_term[term], root), 0))
+
+
+def _mixture_variances(design: Design, joint: Joint, position: int, mixtures: Floats) -> Floats:
+    """Levels × mixtures: the variance, given the data, of each weighted sum of a block's standard normal effects."""
+    variance = np.empty((design.blocks[position].levels, len(mixtures)))
+    for shard, _, factor, _ in joint.shards:
         covariances = level_covariances(design, shard, selected_inverse(shard.layout, factor))[position]
-        variance[shard.placements[position].levels] = np.einsum("es,stg,et->ge", root, covariances, root)
-    return np.sqrt(np.maximum(variance, 0))
+        variance[shard.placements[position].levels] = np.einsum("es,stg,et->ge", mixtures, covariances, mixtures)
+    return variance
 
 
 def _squared_lengths(vectors: Floats) -> Floats:
@@ -111,11 +116,13 @@ class _Clustered:
     def column_sums(self, values: Floats, slots: Booleans) -> Floats:
         """Each cluster's weighted sum of the fixed columns, less what the effects in some slots absorb."""
         sums = self.shard.mean.grouped_sums(values[self.shard.rows], self.local.astype(np.uint32), self.clusters.size)
-        return sums - self.effect_sums(values, slots) @ self.system.absorbed.T if slots.any() else sums
+        if slots.any():
+            sums -= self.effect_sums(values, slots) @ self.system.absorbed.T
+        return sums
 
     def information_along(self, directions: Floats, weights: Floats, own_slots: Booleans) -> Floats:
         """What each cluster's rows know of the coefficients in a direction of its own."""
-        directions, absorbed = directions[self.clusters], np.ascontiguousarray(self.system.absorbed.T)
+        absorbed = np.ascontiguousarray(self.system.absorbed.T)
         outer = own_products(self.shard.mean, directions, self.local)
         own = np.zeros(outer.size)
         for slot, is_own in enumerate(own_slots):
@@ -142,13 +149,7 @@ def _score_variance(
             # The cluster's indicator is one of the random columns, so the effects' conditional covariance tells it.
             loading = design.whitening[position] @ joint.root[span, span]
             mixture = np.linalg.inv(loading)[:, term.names.index("Intercept")]
-            variance = np.empty(block.levels)
-            for system in joint.shards:
-                inverse = selected_inverse(system.shard.layout, system.factor)
-                covariances = level_covariances(design, system.shard, inverse)[position]
-                levels = system.shard.placements[position].levels
-                variance[levels] = mixture @ mixture - np.einsum("s,stg,t->g", mixture, covariances, mixture)
-            return variance
+            return mixture @ mixture - _mixture_variances(design, joint, position, mixture[None])[:, 0]
     return _solved_variance(shards, solution.weights, information)
 
 
