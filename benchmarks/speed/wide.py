@@ -110,8 +110,9 @@ CALLS = VALUES | {
     ),
     "plot, fitted": lambda fit, data: fit.plot("fitted").savefig(io.BytesIO()),
     "plot, qq": lambda fit, data: fit.plot("qq").savefig(io.BytesIO()),
-    "check and page": lambda fit, data: lf.check(fit).to_html(),
 }
+# Time and place cost the same in any model, beyond the refits that "check" shows.
+WITH_TIME_AND_PLACE = ("text columns", "Gaussian slopes", "from_values")
 
 
 def make(shape, rows):
@@ -149,21 +150,30 @@ def untouched(fit):
 
 
 def time_model(name, rows, calls, clock):
-    data, build = prepare(name, rows)
-    start = clock()
-    fit = build()
-    cells = {"fit": f"{clock() - start:.3g}"}
-    for call in calls:
+    cells = {}
+
+    def timed(label, work, *arguments):
         start = clock()
+        result = work(*arguments)
+        cells[label] = f"{clock() - start:.3g}"
+        return result
+
+    data, build = prepare(name, rows)
+    fit = timed("fit", build)
+    for call in calls:
+        cells[call] = ""
+        if "time and place" in call and name not in WITH_TIME_AND_PLACE:
+            continue
+        if not isinstance(fit, lf.Fit) and call.partition("(")[0] in vars(lf.Fit):
+            cells[call] = "n/a"
+            continue
         try:
-            CALLS[call](untouched(fit), data)
-            cells[call] = f"{clock() - start:.3g}"
+            result = timed(call, CALLS[call], untouched(fit), data)
         except lf.LackfitError:
             cells[call] = "n/a"
-        except AttributeError as error:
-            if isinstance(fit, lf.Fit) or error.name not in vars(lf.Fit):
-                raise
-            cells[call] = "n/a"
+        else:
+            if call == "check":
+                timed("its page", result.to_html)
     return cells
 
 
@@ -185,7 +195,7 @@ def main():
                 columns[name] = time_model(name, args.rows, calls, clock)
         if columns:
             print(f"| {args.rows:,} rows | {' | '.join(columns)} |\n|{' --- |' * (1 + len(columns))}")
-            for call in ["fit", *calls]:
+            for call in next(iter(columns.values())):
                 print(f"| {call} | {' | '.join(column[call] for column in columns.values())} |")
             print(flush=True)
 
