@@ -24,7 +24,8 @@ def write_delimited(frame: pd.DataFrame, stream: BinaryIO, sep: str) -> None:
     table = pa.table([_for_csv(column, terminal) for column in table.columns], names=names)
 
     def spelled(rows: slice) -> pa.Buffer:
-        text, options = pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=not rows.start, delimiter=sep)
+        text = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=not rows.start, batch_size=_PIECE_ROWS, delimiter=sep)
         pyarrow.csv.write_csv(table[rows], text, options)
         return text.getvalue()
 
