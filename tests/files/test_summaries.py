@@ -76,3 +76,9 @@ def test_a_year_is_no_proof_of_a_mean(read):
     text = "grade,year,wave,score\nGood,2019,1,2\nPoor,2020,1,4\nGood,2023,1,9\nAverage,2022,1,7\n"
     with pytest.raises(LackfitError, match="--keep Average"):
         read(text, "score")
+
+
+def test_a_long_run_of_totals_is_still_noticed(read):
+    rows = [f"{sex},{count}\n" for sex, count in [("F", 2), ("M", 3), ("Total", 5)] for _ in range(1500)]
+    with pytest.raises(LackfitError, match="--na Total"):
+        read("sex,count\n" + "".join(rows), "count")

@@ -21,6 +21,7 @@ _CLOSING = re.compile(rf"(?:{_SUM}|{_MEAN}|median|sd|std\.? ?dev\.?)[:.]?", re.I
 _OFTEN_A_LEVEL = re.compile(rf"all|overall|{_MEAN}", re.IGNORECASE)
 _ENOUGH_PROOFS = 3  # for such a word, since one or two small numbers add up by chance
 _GLIMPSE_ROWS = 1000
+_MOST_NEIGHBOURS = 1000
 _ROUNDED = 2e-3  # how far a figure shown to three digits is usually off
 
 
@@ -32,6 +33,11 @@ class Labelled(NamedTuple):
     labels: list[str]  # the distinct ones
     are_means: bool
 
+    @property
+    def has_runs(self) -> bool:
+        """Whether so many follow each other that they cannot each stand for a block."""
+        return bool(np.count_nonzero(np.diff(self.rows) == 1) > _MOST_NEIGHBOURS)
+
 
 def summary_rows(grid: Grid, chosen: dict[str, int], habit: numbers.Habit, request: Request) -> list[int]:
     if len(grid.lines) < 3:
@@ -42,7 +48,8 @@ def summary_rows(grid: Grid, chosen: dict[str, int], habit: numbers.Habit, reque
     is_data[list(closing)] = False
     summaries: set[int] = set()
     if closing or groups:
-        columns = _numeric_columns(grid, range(len(grid.header)), habit, request)
+        may_add_up = closing or not all(group.has_runs for group in groups)
+        columns = _numeric_columns(grid, range(len(grid.header)) if may_add_up else chosen.values(), habit, request)
         summaries = _inner_summaries(grid, groups, columns, is_data, chosen, request)
         is_data[list(summaries)], has_subtotals = False, bool(summaries)
         for at, (column, label) in closing.items():
@@ -119,7 +126,8 @@ def _inner_summaries(
         # Another column's word may mark summaries too, or be a level of rows that count.
         readings = [_without(not_closing, rows) for rows in (all_labelled, group.rows)]
         inner = group._replace(rows=group.rows[not_closing[group.rows]])
-        proofs = max(sum(_proofs(inner, values, is_data) for values in columns.values()) for is_data in readings)
+        candidates = [] if group.has_runs else columns.values()
+        proofs = max(sum(_proofs(inner, values, is_data) for values in candidates) for is_data in readings)
         if proofs >= (_ENOUGH_PROOFS if any(map(_OFTEN_A_LEVEL.fullmatch, group.labels)) else 1):
             summaries.update(inner.rows.tolist())
         elif sign := "a number there fits" if proofs else _sign_of_summaries(grid, group, columns, readings[0], chosen):
@@ -165,8 +173,8 @@ def _sign_of_summaries(
     grid: Grid, group: Labelled, columns: dict[int, np.ndarray], is_data: np.ndarray, chosen: dict[str, int]
 ) -> str | None:
     """Why rows that do not add up block by block may still be summaries: sorted, rounded, nested or out of date."""
-    for name, place in chosen.items():
-        values = np.nan_to_num(columns.get(place, np.zeros(len(is_data))))
+    for name in (name for name in chosen if chosen[name] in columns):
+        values = np.nan_to_num(columns[chosen[name]])
         stated, others = values[group.rows], values[is_data]
         is_largest = np.count_nonzero(others) > 5 and others.min() >= 0 and stated.max() > others.max()
         if is_largest and stated.sum() > 0.9 * others.sum() and stated.mean() > 1.8 * others.mean():
@@ -174,10 +182,9 @@ def _sign_of_summaries(
     if len(group.rows) == 1:
         is_rare = group.column in (0, *chosen.values()) and re.fullmatch(_TOTAL, group.labels[0], re.IGNORECASE)
         return "no other row has that label" if is_rare else None
-    for place, name in enumerate(grid.header):
-        empty = pc.equal(grid.column(place, name).cells, "").to_numpy(zero_copy_only=False)
-        if empty[group.rows].all() and 2 * empty[is_data].sum() < is_data.sum():
-            return f"{name.strip()!r} is empty there"
+    for place in (place for place, cell in enumerate(grid.row(group.rows[0])) if not cell):
+        if grid.count(place, "", group.rows) == len(group.rows) and 2 * grid.count(place, "", is_data) < is_data.sum():
+            return f"{grid.header[place].strip()!r} is empty there"
     return None
 
 
