@@ -121,3 +121,22 @@ def test_a_small_gaussian_mean_is_not_separation(noise):
     data.loc[data["f"] == "c", "y"] = 1e-4 + noise * np.linspace(-1, 1, 40)
     fit = fit_to(data, "gaussian", "0 + f", link="log")
     assert not fit.notes and np.isfinite(fit.coef).all()
+
+
+def test_very_many_empty_levels():
+    levels = np.arange(300).repeat(2)
+    data = pd.DataFrame({"f": levels, "y": (levels % 2) * (1 + np.arange(600) % 3)})
+    coef = lf.fit("y ~ factor(f)", data, family="poisson").coef
+    assert_array_equal(coef, [-np.inf, *np.resize([np.inf, np.nan], 299)])
+
+
+def test_nearly_as_many_predictors_as_rows():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(130, 110))).add_prefix("x").assign(y=[0, 1] * 65)
+    fit = lf.fit("y ~ .", data, family="binomial")
+    assert not np.isfinite(fit.coef).any()
+    assert_array_equal(fit.predict(data), data["y"])
+
+
+def test_the_term_that_separates_is_named_first():
+    fit = lf.fit("y ~ f + w + x", sample("binomial").assign(y=lambda d: d["x"] > 0), family="binomial")
+    assert fit.notes[0].terms[0] == "x"

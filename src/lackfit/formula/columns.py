@@ -62,6 +62,10 @@ class RandomTerm:
     variables: tuple[str, ...]
     correlated: bool
 
+    def row_variances(self, root: Floats) -> Floats:
+        """z′Σz for each row, where Σ = root root′."""
+        return np.square(root.T @ self.values).sum(axis=0)
+
 
 @dataclass(frozen=True)
 class Columns:

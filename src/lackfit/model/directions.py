@@ -33,13 +33,13 @@ class Directions:
         sides = suspects * informative
         if not (sides.any() and len(free := self._unconstrained(informative & (sides == 0)))):
             return np.zeros(sides.size)
-        sides[sides != 0] *= _can_gain(self._gains(free, sides), free @ self.basis.gram @ self.coefficients)
+        sides[sides != 0] *= _can_gain(self._gains(free, sides), self._heading(free))
         return sides
 
     def runaway(self, informative: Booleans, sides: Floats) -> Runaway:
         """What becomes of the coefficients, once `sides` says which rows escape."""
         free = self._unconstrained(informative & (sides == 0))
-        drift = Drift(free @ self.basis.transform.T, self._gains(free, sides))
+        drift = Drift(free @ self.basis.transform.T, self._gains(free, sides), self._heading(free))
         moved = self.moved_by(free)
         limits = np.zeros(moved.size)
         limits[moved] = drift.limits(drift.directions.T[moved])
@@ -55,6 +55,9 @@ class Directions:
         transform = self.basis.transform
         spread = np.sqrt(np.einsum("ij,ji->i", transform, np.linalg.solve(self.basis.gram, transform.T)))
         return np.linalg.norm(transform @ directions.T, axis=1) > 1e-7 * spread
+
+    def _heading(self, directions: Floats) -> Floats:
+        return directions @ self.basis.gram @ self.coefficients
 
     def _unconstrained(self, fixed_rows: Booleans) -> Floats:
         """Directions, as rows, that leave these rows' predictors unchanged. Each has a unit sum of squares over all."""

@@ -10,6 +10,7 @@ from lackfit.engine.basis import linear_predictor
 from lackfit.formula import Term
 
 _ROUNDING = 1e-7
+_MOST_DIRECTIONS = 100  # that are searched, at a cost that grows with the fourth power of their number
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Drift:
 
     directions: Floats  # rows of the user's coefficients, which move no row that is not separated
     rays: Floats  # how far each direction carries each separated row towards its outcome
+    heading: Floats  # the mixture that the fit has followed
 
     def of_rows(self, terms: Sequence[Term], count: int) -> Floats:
         """For each row, 0 if its predictor has an estimate; otherwise ±inf, or NaN if it could go either way."""
@@ -40,9 +42,18 @@ class Drift:
         """±inf or NaN for each row of `points`, which says how far each direction moves something."""
         if not (len(self.rays) and len(points)):
             return np.full(len(points), np.nan)
-        cone, (points, kinds) = _Cone(_bearings(self.rays)[0]), _bearings(points)
-        signs = [next((sign for sign in (1, -1) if cone.holds(sign * point)), np.nan) for point in points]
-        return np.inf * np.array(signs)[kinds]
+        rays, (points, kinds) = _bearings(self.rays)[0], _bearings(points)
+        if len(rays) <= len(self.directions) and np.linalg.matrix_rank(rays, _ROUNDING) == len(rays):
+            # Such as one ray for each empty level: a point is then at most one mixture of them.
+            weights = np.linalg.lstsq(rays.T, points.T)[0].T
+            is_mixture = np.linalg.norm(points - weights @ rays, axis=1) <= _ROUNDING
+            signs = is_mixture * (1.0 * (weights > _ROUNDING).any(axis=1) - (weights < -_ROUNDING).any(axis=1))
+        elif len(self.directions) <= _MOST_DIRECTIONS:
+            cone = _Cone(rays)
+            signs = np.array([next((sign for sign in (1, -1) if cone.holds(sign * point)), 0) for point in points])
+        else:
+            signs = np.sign(points @ self.heading)
+        return np.where(signs == 0, np.nan, np.copysign(np.inf, signs))[kinds]
 
 
 class _Cone:

@@ -44,8 +44,5 @@ def random_effects(solution: Solution) -> dict[str, pd.DataFrame]:
 
 
 def is_wholly_separated(solution: Solution) -> bool:
-    """Whether fixed or random effects predict every row perfectly, which leaves no variance an estimate."""
-    separation, active = solution.separation, solution.model.sample.response.active
-    return (
-        separation is not None and separation.cause in ("perfect", "clusters") and bool(separation.rows[active].all())
-    )
+    """Then no variance has an estimate."""
+    return solution.separation is not None and solution.separation.is_whole(solution.model.sample.response)

@@ -51,7 +51,9 @@ def _separation(model: Model, separation: Separation) -> Note:
         )
         return Note("separation", (separation.group,), message)
     columns = [(term.label, name) for term in model.mean.terms for name in term.names]
-    affected = [column for column, limit in zip(columns, separation.limits, strict=True) if limit != 0]
+    # The terms that are needed for it come first. One whose sign is open may only be carried along.
+    order = np.argsort(np.isnan(separation.limits), kind="stable")
+    affected = [columns[position] for position in order if separation.limits[position] != 0]
     terms = tuple(dict.fromkeys(label for label, _ in affected if label != "Intercept")) or ("Intercept",)
     where = _rows(model, separation.rows)
     result = f"so there is no finite estimate for {listed(name for _, name in affected)}"
@@ -59,7 +61,7 @@ def _separation(model: Model, separation: Separation) -> Note:
     effect = f"predicts {outcome} perfectly"
     if model.family.support == "real":
         effect = f"takes the mean to the end of the {model.likelihood.link.name} link's range"
-    if separation.cause == "perfect" and separation.rows[model.sample.response.active].all() and _is_constant(model):
+    if separation.is_whole(model.sample.response) and _is_constant(model):
         message = f"Separation: {model.sample.response.label} has one outcome in every row, {result}. Check the column."
         return Note("separation", terms, message)
     messages = {
@@ -101,12 +103,9 @@ def _convergence(model: Model, is_separated: bool) -> Note:
             "Rows that the mean fits exactly, such as a level with one value, cannot have a dispersion of their own; "
             "merge levels in the dispersion formula, or simplify the model."
         )
-    elif model.mean.random:
-        remedy = (
-            "The data may not support this many parameters; remove a random slope or a term, or look for an outlier."
-        )
     else:
-        remedy = "The data may not support this many parameters; remove a term, or look for an outlier."
+        part = "a random slope or a term" if model.mean.random else "a term"
+        remedy = f"The data may not support this many parameters; remove {part}, or look for an outlier."
     return Note(
         "convergence", (), f"The fit did not converge, so its estimates and standard errors are not usable. {remedy}"
     )

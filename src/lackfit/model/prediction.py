@@ -100,7 +100,7 @@ def _distribution(
     for term, root, table in zip(applied.mean.random, solution.roots, tables, strict=True):
         known = term.factor.codes >= 0
         eta += known * np.einsum("si,is->i", term.values, table[term.factor.codes])
-        variance += ~known * np.square(root.T @ term.values).sum(axis=0)
+        variance += ~known * term.row_variances(root)
     extras = [np.ones(1)] * 3
     for extra, span in design.extra_spans.items():
         side = next((columns for name, columns in applied.sides.items() if SIDES[name] == extra), None)

@@ -179,13 +179,8 @@ class Reader:
             reason += "model 1 − y with zero_inflation='~ 1', or use family='quasibinomial'."
             self.refuse(y >= 1, y, reason)
         if not self.inflated and (family.truncated or not family.has_zeros):
-            other = (
-                name.removeprefix("truncated_")
-                if family.truncated
-                else "quasibinomial"
-                if name == "beta"
-                else "tweedie"
-            )
+            continuous = "quasibinomial" if name == "beta" else "tweedie"
+            other = name.removeprefix("truncated_") if family.truncated else continuous
             reason = (
                 f"A {name} response cannot be 0. Add zero_inflation='~ 1' for a hurdle model, or use family={other!r}."
             )

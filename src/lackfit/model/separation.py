@@ -24,12 +24,16 @@ class Separation(NamedTuple):
     runaway: Runaway | None = None  # None where clusters are the cause
     group: str = ""  # of the random term, where they are
 
+    def is_whole(self, response: Response) -> bool:
+        """Whether fixed or random effects predict every row perfectly."""
+        return self.cause in ("perfect", "clusters") and bool(self.rows[response.active].all())
+
 
 def find_separation(design: Design, x: Floats, rows: Rows, response: Response) -> Separation | None:
     """Also what has the same effect: coefficients that only extra zeros touch, a variance that grows for ever, and
     rows whose truncated negative binomial has become the logarithmic series, where the mean and theta vanish."""
     in_fixed = _in_fixed_effects(design, x, rows, response) if design.basis.width else None
-    if not rows.family.has_trials or (in_fixed is not None and in_fixed.rows.sum() == response.active.sum()):
+    if not rows.family.has_trials or (in_fixed is not None and in_fixed.is_whole(response)):
         return in_fixed
     for block, span in zip(design.blocks, design.slots, strict=True):
         sd = np.linalg.norm(design.root(x)[span, span]) if rows.likelihood.link.scale == "logit" else 0

@@ -50,7 +50,7 @@ def variance_shares(solution: Solution) -> VarianceShares:
     by_term = {}
     for name, term, root in zip(model.term_names, model.mean.random, solution.roots, strict=True):
         # With slopes it is the mean over rows of z′Σz (Johnson, 2014).
-        variance = float(np.average(np.square(root.T @ term.values).sum(axis=0), weights=counts))
+        variance = float(np.average(term.row_variances(root), weights=counts))
         if np.bincount(term.factor.codes, counts).max() <= 1:
             residual += variance
         else:

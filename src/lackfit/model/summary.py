@@ -26,15 +26,7 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
     title = "Fixed effects" if fit.has_random_effects else "Coefficients"
     yield _coefficients(title, list(fit.coef.index), fit.coef.to_numpy(), fit.se.to_numpy(), fit.wald_df)
     for name, table in fit.side_coef.items():
-        scale = (
-            f"log {fit.family.dispersion.symbol}"
-            if name == "dispersion" and fit.family.dispersion
-            else (
-                "logit of the share of "
-                f"{'zeros' if fit.family.truncated or not fit.family.has_zeros else 'extra zeros'}"
-            )
-        )
-        title = f"{name.replace('_', ' ').capitalize()} ({scale})"
+        title = f"{name.replace('_', ' ').capitalize()} ({_side_scale(fit, name)})"
         yield _coefficients(title, list(table.index), table["estimate"].to_numpy(), table["se"].to_numpy(), math.inf)
     residuals = fit.residual_values("deviance")[fit.sample.response.active]
     quartiles = [
@@ -61,6 +53,12 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
         yield _shares(fit)
     yield from _single_trials(fit)
     yield from (note.message for note in fit.notes if note.topic != "convergence")
+
+
+def _side_scale(fit: "Fit", name: str) -> str:
+    if name == "dispersion" and fit.family.dispersion:
+        return f"log {fit.family.dispersion.symbol}"
+    return f"logit of the share of {'zeros' if fit.model.likelihood.is_hurdle else 'extra zeros'}"
 
 
 def _heading(fit: "Fit") -> Iterator[str]:
