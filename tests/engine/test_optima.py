@@ -10,7 +10,15 @@ from lackfit.families import FAMILIES
 
 @pytest.mark.parametrize(
     ("number", "loglik"),
-    [(53, -213.2024), (100, -34.4408), (123, 28.7689), (1129, -97.0715), (1269, 20.3417), (1732, -27.6100)],
+    [
+        (53, -213.2024),
+        (100, -34.4408),
+        (123, 28.7689),
+        (1129, -97.0715),
+        (1269, 20.3417),
+        (1732, -27.6100),
+        (2579, -133.4258),
+    ],
 )
 def test_the_better_optimum_is_found(number, loglik):
     fit = laplace_fit(make_case(number))

@@ -14,7 +14,7 @@ from lackfit.engine.glm import Glm
 from lackfit.engine.hessian import Hessian, measure_hessian, whitened_directions
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point, Search, longest_steps, minimize, positive_inverse
-from lackfit.engine.start import glm_start, other_extras, other_variances, random_units, with_sds
+from lackfit.engine.start import glm_start, other_extras, other_spacings, other_variances, random_units, with_sds
 from lackfit.errors import LackfitError
 from lackfit.families.kernels import POWER
 from lackfit.threads import cores_for
@@ -93,11 +93,9 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
     else:
         first = glm_start(objective, data)
     search = minimize(objective, first, 1e-13 * design.size)
-    for x in other_extras(design, first.x) if restarts else ():
-        if math.isfinite((start := objective.evaluate(x, True)).value):
-            other = minimize(objective, start, 1e-13 * design.size, most_iterations=60)
-            if _is_optimum(design, other) and _improves(other, search.point.value, _is_optimum(design, search)):
-                search = other
+    if restarts:
+        search = _best_glm(objective, search, other_extras(design, first.x))
+        search = _best_glm(objective, search, other_spacings(design, search.point.x))
     point = search.point
     converged = _is_optimum(design, search)
     x, value = point.x, point.value
@@ -116,6 +114,16 @@ def _estimate_glm(objective: Glm, data: Floats, near: Estimate | None, restarts:
         units=np.zeros(0),
         vanished=np.zeros(0, bool),
     )
+
+
+def _best_glm(objective: Glm, best: Search, starts: Iterable[Floats]) -> Search:
+    design = objective.design
+    for x in starts:
+        if math.isfinite((start := objective.evaluate(x, True)).value):
+            other = minimize(objective, start, 1e-13 * design.size, most_iterations=60)
+            if _is_optimum(design, other) and _improves(other, best.point.value, _is_optimum(design, best)):
+                best = other
+    return best
 
 
 def _warm_start(objective: Glm, near: Estimate) -> Floats:
@@ -167,7 +175,12 @@ def _estimate_laplace(design: Design, parts: list[Floats], data: Floats, restric
         starts += [with_sds(design, x, factor * units) for x in (first.x, best.x) for factor in (0.1, 12)]
     # Laplace's approximation to a mixture has spikes whose height means nothing.
     has_spikes = design.likelihood.is_mixture and not design.likelihood.is_bounded
-    for objective, search in searches(starts, 1e-3):
+
+    def all_starts() -> Iterator[Floats]:
+        yield from starts
+        yield from other_spacings(design, best.x)  # of the best fit so far
+
+    for objective, search in searches(all_starts(), 1e-3):
         is_wanted = _improves(search, best.value, best.converged) or (has_spikes and not best.converged)
         if is_wanted and (other := _settle(objective, search)).converged:
             best = other

@@ -12,7 +12,7 @@ from lackfit.engine.design import Design
 from lackfit.engine.glm import Glm
 from lackfit.engine.optimizer import Point, positive_inverse
 from lackfit.errors import LackfitError
-from lackfit.families.kernels import DISPERSION, RESPONSE, SIZE, WEIGHT, ZERO_LOGIT, likelihood_of
+from lackfit.families.kernels import DISPERSION, POWER, RESPONSE, SIZE, WEIGHT, ZERO_LOGIT, likelihood_of
 from lackfit.families.rows import Rows
 from lackfit.threads import each
 
@@ -119,6 +119,14 @@ def other_extras(design: Design, first: Floats) -> Iterator[Floats]:
         if extra == DISPERSION or is_mixture:
             for axis in np.eye(basis.width)[np.abs(basis.constant) < 0.5][:_MOST_TILTS]:
                 yield from (_shifted(design, first, extra, sign * 2 * axis) for sign in (1, -1))
+
+
+def other_spacings(design: Design, found: Floats) -> list[Floats]:
+    """With a power near 1, Tweedie's density has peaks at multiples of φ, and several spacings may suit the data."""
+    if POWER not in design.extra_spans or found[design.extra_spans[POWER].start] > special.logit(0.1):
+        return []
+    steps = (-0.6, -0.4, -0.2, 0.2, 0.4, 0.6)
+    return [_shifted(design, found, DISPERSION, step * _constant(design, DISPERSION)) for step in steps]
 
 
 def other_variances(design: Design, first: Floats, found: Floats, units: Floats) -> list[Floats]:
