@@ -124,6 +124,10 @@ def compare(cases: list[Case], answers: list[dict[str, Any]]) -> bool:
         if gap < -_LOGLIK_SLACK and answer.get("out_of_range"):
             counts["glmmTMB left the link's range"] += 1
             continue
+        if gap < -_LOGLIK_SLACK and answer["se"] and not any(answer["se"]):
+            counts["glmmTMB is higher, but has no standard errors"] += 1
+            print(f"{case.number}: glmmTMB is higher by {-gap:.3f}, without standard errors; {case.flaw}; {case.call}")
+            continue
         counts["worse" if gap < -_LOGLIK_SLACK else "better" if gap > _LOGLIK_SLACK else "the same"] += 1
         if gap < -_LOGLIK_SLACK:
             print(f"{case.number}: log-likelihood worse by {-gap:.3f}; {case.flaw}; {case.call}")
