@@ -37,8 +37,10 @@ def _first_coefficient(sides: Sides, count: int) -> int:
 @kernel
 def extras_at(sides: Sides, x: Floats, nudged: int, nudge: float) -> Floats:
     """The extras as family kernels read them, after adding `nudge` to one's predictor."""
-    extras = np.empty((3, max(1, sides[0][DISPERSION].shape[1], sides[0][ZERO_LOGIT].shape[1])))
-    first = _first_coefficient(sides, x.size)
+    width, first = 1, _first_coefficient(sides, x.size)
+    for extra in range(3):
+        width = max(width, sides[0][extra].shape[1])
+    extras = np.empty((3, width))
     for extra in range(3):
         columns, offset, value = sides[0][extra], sides[1][extra], 1.0
         for i in range(extras.shape[1]):
@@ -62,7 +64,7 @@ def add_constants(constants: int, sides: Sides, data: Floats, extras: Floats, by
         call_address(constants, (rows, extras.shape[1], data, extras, out, out))
         for i in range(rows):
             total += out[0, i]
-        for position in range(1, 2 + sides[0][POWER].shape[1]):
+        for position in range(1, 3 if sides[0][POWER].shape[1] else 2):
             for i in range(rows):
                 by_row[position, i] -= out[position, i]
     return total
