@@ -123,7 +123,7 @@ def other_extras(design: Design, first: Floats) -> Iterator[Floats]:
 
 def other_spacings(design: Design, found: Floats) -> list[Floats]:
     """With a power near 1, Tweedie's density has peaks at multiples of φ, and several spacings may suit the data."""
-    if POWER not in design.extra_spans or found[design.extra_spans[POWER].start] > special.logit(0.1):
+    if POWER not in design.extra_spans or not np.any(found[design.extra_spans[POWER]] < special.logit(0.1)):
         return []
     steps = (-0.6, -0.4, -0.2, 0.2, 0.4, 0.6)
     return [_shifted(design, found, DISPERSION, step * _constant(design, DISPERSION)) for step in steps]
