@@ -175,4 +175,7 @@ def test_a_model_that_stopped_short_knows_its_optimum(data):
         fit = lf.adopt(model, data[NUMBERS], data["count"])
     assert (fit.converged, fit.optimum.converged) == (False, True)
     assert_allclose(fit.coef, [model.intercept_, *model.coef_])
+    findings = fit.check(checks=["dispersion", "convergence"])
+    assert findings["dispersion"].p_value == fit.optimum.check(checks=["dispersion"])["dispersion"].p_value
+    assert findings["convergence"].status == "problem"
     assert_allclose(fit.optimum.coef, lf.fit("count ~ x + years", data, family="poisson").coef)

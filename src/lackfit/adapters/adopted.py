@@ -106,7 +106,7 @@ def at_their_estimates(statement: Statement) -> Adopted:
 def _shortfall(statement: Statement, distance: float) -> Note:
     message = (
         f"The estimates of {statement.description} lie {number(distance, 2)} standard errors from the best fit to "
-        f"these rows, so it did not converge on them. {statement.advice}"
+        f"these rows, so it did not converge on them; tests of fit use that best fit. {statement.advice}"
     )
     return Note("convergence", (), message)
 

@@ -82,6 +82,8 @@ class Subject:
 def prepare(
     model: Fitted, cluster: Factor | None, cluster_name: str, time: Floats | None, coords: Floats | None
 ) -> Subject:
+    if isinstance(model, Fit) and not model.converged:
+        model = getattr(model, "optimum", model)  # where another library stopped short, its model can still be tested
     sample, origins = model.sample, np.arange(model.sample.rows.size)
     response = sample.response
     is_changed = response.tallied or bool(np.any(response.weight != 1))
