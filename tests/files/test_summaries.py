@@ -82,3 +82,16 @@ def test_a_long_run_of_totals_is_still_noticed(read):
     rows = [f"{sex},{count}\n" for sex, count in [("F", 2), ("M", 3), ("Total", 5)] for _ in range(1500)]
     with pytest.raises(LackfitError, match="--na Total"):
         read("sex,count\n" + "".join(rows), "count")
+
+
+@pytest.mark.parametrize("level", ["All", "Average", "Total knee"])
+def test_one_far_value_does_not_make_a_level_a_sum(read, level):
+    costs = [3, 5, 4, 6, 2, 90, 4, 7, 3, 5, 2, 6]
+    rows = zip(["Low", "High", level] * 4, costs, strict=True)
+    text = "kind,cost\n" + "".join(f"{kind},{cost}\n" for kind, cost in rows)
+    assert read(text, "kind cost").frame["cost"].tolist() == costs
+
+
+def test_a_row_number_is_no_proof_of_a_sum(read):
+    text = "id,river,count\n1,Seine,4\n2,Loire,7\n3,Somme,5\n4,Rhin,2\n5,Aube,6\n"
+    assert read(text, "count").frame["count"].tolist() == [4, 7, 5, 2, 6]

@@ -50,6 +50,10 @@ def summary_rows(grid: Grid, chosen: dict[str, int], habit: numbers.Habit, reque
     if closing or groups:
         may_add_up = closing or not all(group.has_runs for group in groups)
         columns = _numeric_columns(grid, range(len(grid.header)) if may_add_up else chosen.values(), habit, request)
+        # Row numbers prove nothing, though the third is the sum of those above it.
+        columns = {
+            at: values for at, values in columns.items() if not np.array_equal(values, 1 + np.arange(values.size))
+        }
         summaries = _inner_summaries(grid, groups, columns, is_data, chosen, request)
         is_data[list(summaries)], has_subtotals = False, bool(summaries)
         for at, (column, label) in closing.items():
@@ -173,11 +177,13 @@ def _sign_of_summaries(
     grid: Grid, group: Labelled, columns: dict[int, np.ndarray], is_data: np.ndarray, chosen: dict[str, int]
 ) -> str | None:
     """Why rows that do not add up block by block may still be summaries: sorted, rounded, nested or out of date."""
-    for name in (name for name in chosen if chosen[name] in columns):
+    for name in (name for name in chosen if chosen[name] in columns and not group.are_means):
         values = np.nan_to_num(columns[chosen[name]])
         stated, others = values[group.rows], values[is_data]
         is_largest = np.count_nonzero(others) > 5 and others.min() >= 0 and stated.max() > others.max()
-        if is_largest and stated.sum() > 0.9 * others.sum() and stated.mean() > 1.8 * others.mean():
+        # The medians too, since one far value of a skewed response can outweigh all the rest.
+        is_larger = is_largest and all(centre(stated) >= 1.8 * centre(others) for centre in (np.mean, np.median))
+        if is_larger and stated.sum() > 0.9 * others.sum():
             return f"{name!r} is large enough there to be a sum"
     if len(group.rows) == 1:
         is_rare = group.column in (0, *chosen.values()) and re.fullmatch(_TOTAL, group.labels[0], re.IGNORECASE)
