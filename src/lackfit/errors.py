@@ -3,7 +3,7 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import FrameType
 
@@ -40,3 +40,8 @@ def unknown(what: str, name: object, known: Iterable[object]) -> LackfitError:
     nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
     return LackfitError(f"There is no {what} {name!r}.{hint} The choices are: {listed(names, 16) or 'none'}.")
+
+
+def require_one_of(what: str, given: object, known: Collection[str]) -> None:
+    if not (isinstance(given, str) and given in known):
+        raise unknown(what, given, known)

@@ -251,6 +251,11 @@ def name_of(given: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
+def has_length(given: Any) -> bool:
+    """Text is one value, and so is an array without dimensions."""
+    return hasattr(given, "__len__") and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
+
+
 def one_column(given: Any) -> Any:
     """A table of one column as that column; anything else as it is."""
     if getattr(given, "shape", ())[1:] == (1,):

@@ -145,3 +145,21 @@ def test_datasets_and_version(run):
     assert [line.split()[0] for line in run("datasets").out.splitlines()] == lf.datasets.names()
     assert "Lesnoff" in run("datasets", "cbpp").out
     assert run("--version").out == f"lackfit {lf.__version__}\n"
+
+
+def test_errors_and_notes_advise_with_flags(run):
+    assert "use --family binomial." in run("fit", *ICU[:3], "poisson").err
+    pd.DataFrame({"y": [2, 3] * 10}).to_csv("even.csv", index=False)
+    words = ("fit", "even.csv", "y ~ 1", "--family", "nbinom2")
+    assert "--family poisson" in " ".join(run(*words).out.split())
+    assert "--family poisson" in strict(run(*words, "--json").out)["notes"][0]["message"]
+
+
+def test_a_warning_advises_with_flags(run):
+    pd.DataFrame({"x": range(12), "y": [0, 0, 1, 0, 1, 0, 1, 1, 1, 1, 1, 1]}).to_csv("edge.csv", index=False)
+    assert "--link logit" in run("fit", "edge.csv", "y ~ x", "--family", "binomial", "--link", "log").err
+
+
+def test_a_label_that_looks_like_advice_stays_as_it_is(run):
+    pd.DataFrame({"y": ["link='log'", "b"] * 5}).to_csv("odd.csv", index=False)
+    assert "(b, link='log')" in run("fit", "odd.csv", "y ~ 1", "--family", "poisson").err

@@ -154,7 +154,16 @@ def test_arguments_of_the_wrong_type(wrong):
         (partial(lf.compare, fit, fit), ["names", "bootstrap", "replicates"]),
         (fit.confint, ["level", "method", "parameters"]),
         (fit.profile, ["name"]),
-        (fit.predict, ["data", "scale", "offset"]),
+        (fit.predict, ["data", "target", "scale", "offset"]),
+        (fit.residuals, ["kind", "target"]),
+        (fit.table, ["target", "kinds"]),
+        (fit.units, ["kind"]),
+        (fit.refit, ["response"]),
+        (fit.plot, ["kind", "residual", "standardized", "target", "scale", "seed"]),
+        (fit.check, ["checks", "statistics"]),
+        (partial(lf.from_simulations, data["y"], fit.simulate(20)), ["family"]),
+        (lf.datasets.load, ["name"]),
+        (lf.datasets.describe, ["name"]),
         (fit.by_cluster, ["name", "refit"]),
     ]:
         for name in names:
@@ -181,3 +190,11 @@ def test_outcomes_coded_1_and_2_are_pointed_to_factor():
 def test_no_predictor_is_blamed_for_a_constant_response(family, value):
     with pytest.warns(lf.LackfitWarning, match="has one outcome in every row"):
         fit_to(sample(family).assign(y=value), family)
+
+
+def test_an_array_without_dimensions_is_one_value():
+    data, lone = sample("poisson"), np.array(2.0)
+    values = partial(lf.from_values, observed=data["y"], mean=data["y"] + 1, family="poisson")
+    for call, name in [(values, "observed"), (values, "predictors"), (fit_to(data, "poisson").check, "coords")]:
+        with pytest.raises(lf.LackfitError):
+            call(**{name: lone})

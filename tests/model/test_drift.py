@@ -113,6 +113,7 @@ def test_a_level_at_the_end_of_the_link(family, link, values, limit, random):
     fit = fit_to(data, family, "f" + random, link=link)
     assert fit.coef["f[T.c]"] == limit and np.isfinite(fit.coef[:2]).all() and fit.notes[0].terms == ("f",)
     assert (fit.predict(data)[data["f"] == "c"] == 0).all()
+    assert fit.check(checks="separation")["separation"].status == "problem"
 
 
 @pytest.mark.parametrize("noise", [1e-5, 1])

@@ -124,3 +124,9 @@ def test_the_profile_of_a_reml_fit_says_which_likelihood_it_is():
     profile = fit.profile("x", plain.coef["x"])
     assert profile.iloc[0] == pytest.approx(plain.loglik)
     assert "not REML" in profile.name
+
+
+def test_the_summary_sets_no_cbind_equal_to_one():
+    data = {"y": [0, 1, 1, 0, 1], "n": [1] * 5}
+    assert "the event is y = 1" in lf.fit("y ~ 1", data, family="binomial").summary()
+    assert "the event" not in lf.fit("cbind(y, n - y) ~ 1", data, family="binomial").summary()

@@ -56,7 +56,8 @@ def test_the_slope_of_a_vanished_share_has_no_sign():
 def test_a_row_with_a_mean_and_a_dispersion_of_its_own_has_no_maximum(family):
     with pytest.warns(lf.LackfitWarning, match="cannot have a dispersion of their own"):
         fit = fit_to(sample(family).assign(own=lambda d: d.index == 0), family, "own", dispersion="~ own")
-    assert not fit.converged
+    assert not fit.converged and not fit.solution.converged
+    assert all(np.isnan(suggestion.delta_aic) for suggestion in fit.check().suggestions)
 
 
 def test_random_effects_can_take_all_the_variance_of_one_level():

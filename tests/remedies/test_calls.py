@@ -40,6 +40,7 @@ def test_words_with_a_leading_dash_are_no_flags():
     ("advice", "respelt"),
     [
         ("Try zero_inflation='~ 1'; or family='nbinom2'.", "Try --zero-inflation '~ 1'; or --family nbinom2."),
+        ("Use quadrature=1, or I(link==2).", "Use --quadrature 1, or I(link==2)."),
         ("Name it with cluster=.", "Name it with --cluster."),
         ("Add (1 | `link='a'`), or link='log'.", "Add (1 | `link='a'`), or --link log."),
     ],

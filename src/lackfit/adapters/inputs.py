@@ -8,7 +8,7 @@ import pandas as pd
 
 from lackfit.arrays import Booleans, Floats, Integers
 from lackfit.errors import LackfitError, listed
-from lackfit.frames import Factor, as_factor, as_frame, as_values, is_missing, name_of, one_column, row_name
+from lackfit.frames import Factor, as_factor, as_frame, as_values, has_length, is_missing, name_of, one_column, row_name
 from lackfit.model.response import Response
 from lackfit.model.sample import Sample, aligned, take
 from lackfit.model.specification import row_numbers
@@ -24,7 +24,7 @@ class Inputs:
         elif isinstance(observed, str):
             raise LackfitError(f"observed={observed!r} names a column, so pass the table too, as data=.")
         else:
-            observed = observed if hasattr(observed, "__len__") else [observed]
+            observed = observed if has_length(observed) else [observed]
             given = (observed, index_from, cluster, predictors)
             indexes = [item.index for item in given if isinstance(item, pd.Series | pd.DataFrame)]
             fitting = (index for index in indexes if len(index) == len(observed))
@@ -103,7 +103,7 @@ def as_table(given: Any) -> pd.DataFrame:
     """Any table; or a series, or a bare array whose columns are then called x0, x1 and so on."""
     if isinstance(given, pd.Series):
         return given.to_frame(name_of(given, "x0"))
-    if isinstance(given, Mapping) or not isinstance(given, np.ndarray | list | tuple):
+    if isinstance(given, Mapping) or not (isinstance(given, np.ndarray | list | tuple) and has_length(given)):
         return as_frame(given)
     return pd.DataFrame(given).add_prefix("x").infer_objects()
 

@@ -99,7 +99,7 @@ def from_simulations(
         raise LackfitError(f"Some simulations of {name_row(row)} are missing or infinite. Leave out those draws.")
     if not np.ptp(draws, axis=0).any():
         raise LackfitError("The simulations do not vary. For predicted means use lackfit.from_values.")
-    kind = get_family(family or _nearest_family(y, draws, sizes is not None))
+    kind = get_family(_nearest_family(y, draws, sizes is not None) if family is None else family)
     if kind.quasi_for or (sizes is not None and not kind.has_trials):
         raise LackfitError(f"These simulations cannot be of the {kind.name} family. Leave out family=.")
     reader = Reader(kind, True, inputs.label, name_row)

@@ -17,7 +17,7 @@ from lackfit.checks.subject import NotApplicable, Subject, prepare
 from lackfit.checks.test import Description, Test
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
-from lackfit.targets import generator
+from lackfit.targets import check_seed
 from lackfit.text import counted
 
 __all__ = ["CHECKS", "Finding", "Results", "run_checks"]
@@ -37,9 +37,9 @@ def run_checks(
     executor: Any = None,
     statistics: Mapping[str, Statistic] | None = None,
 ) -> Results:
-    statistics = statistics or {}
+    statistics = {} if statistics is None else statistics
     names = chosen_checks(checks, CHECKS, statistics)
-    generator(seed, "replicates")  # A bad seed is refused even where no replicate is drawn.
+    check_seed(seed)
     factor, cluster_name = read_cluster(model, cluster)
     times = None if time is None else read_numbers(model.sample, time, "time")
     places = None if coords is None else read_coords(model.sample, coords)

@@ -40,9 +40,10 @@ def _from_notes(check: str, statuses: dict[str, Status], otherwise: str, fit: Fi
 
 
 def _separation(fit: Fit) -> Finding:
-    if not (fit.family.has_zeros or fit.model.likelihood.inflated):
-        return Finding("separation", "not_applicable", f"A {fit.family.name} response cannot be separated.")
-    return _from_notes("separation", {"separation": "problem"}, "Every coefficient has a finite estimate.", fit)
+    finding = _from_notes("separation", {"separation": "problem"}, "Every coefficient has a finite estimate.", fit)
+    if finding.status != "ok" or fit.family.has_zeros or fit.model.likelihood.inflated:
+        return finding
+    return Finding("separation", "not_applicable", f"This {fit.family.name} model has no outcome to separate.")
 
 
 def _singularity(fit: Fit) -> Finding:

@@ -1,29 +1,30 @@
 """The arguments of `check`, read against the model's rows."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, unknown
-from lackfit.frames import Factor, name_of
+from lackfit.errors import LackfitError, require_one_of
+from lackfit.frames import Factor, has_length, name_of
 from lackfit.model.fit import Fit
 from lackfit.model.fitted import Fitted
 from lackfit.model.sample import Sample
 
 
 def chosen_checks(checks: Any, known: Collection[str], statistics: Mapping[str, Any]) -> list[str]:
+    if not isinstance(statistics, Mapping):
+        raise LackfitError(f"statistics must be a dict of names and functions, not {statistics!r}.")
     for name, statistic in statistics.items():
         if name in known or not callable(statistic):
             raise LackfitError(
                 f"The statistic {name!r} needs a name that no check has, and a function of (observed, fitted)."
             )
-    is_single = isinstance(checks, str) or not isinstance(checks, Iterable)
-    wanted = [*known] if checks is None else [checks] if is_single else list(checks)
+    wanted = [*known] if checks is None else list(checks) if pd.api.types.is_list_like(checks) else [checks]
     for name in wanted:
-        if name not in known and name not in statistics:
-            raise unknown("check", name, known)
+        require_one_of("check", name, [*known, *statistics])
     if not wanted and not statistics:
         raise LackfitError("checks= is empty, so there would be no verdict. Name a check, or leave it out for all.")
     return [name for name in known if name in wanted] + [*statistics]
@@ -53,7 +54,7 @@ def read_coords(sample: Sample, coords: Any) -> Floats:
     count = len(sample.frame)
     if hasattr(coords, "columns"):
         columns = [coords[name] for name in getattr(coords, "column_names", coords.columns)]
-    elif isinstance(coords, str) or not hasattr(coords, "__len__"):
+    elif not has_length(coords):
         columns = [coords]
     elif len(coords) == count and not isinstance(next(iter(coords)), str):
         columns = [coords] if np.ndim(coords) == 1 else list(np.asarray(coords).T)

@@ -3,21 +3,23 @@
 import multiprocessing
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+from lackfit.cli.advice import advice_with_flags, respelt
 from lackfit.cli.console import compilation_notice, output, say
 from lackfit.cli.estimates import estimates, strict_json
 from lackfit.cli.options import MODEL_FLAGS
 from lackfit.cli.sources import read_data, source_words
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.families import get_family
 from lackfit.files import check_destination, write_table
 from lackfit.frames import series
 from lackfit.model.fit import Fit, fit
 from lackfit.model.fitted import KINDS
+from lackfit.model.summary import summarize
 from lackfit.targets import check_target
 from lackfit.text import counted
 from lackfit.threads import thread_count
@@ -30,8 +32,9 @@ def run(options: Namespace) -> bool:
 
 
 def _fit(options: Namespace) -> bool:
-    model = _fitted(options)
-    text = strict_json(estimates(model)) if options.json else model.summary()
+    with _fitted(options) as model:
+        notes = [note._replace(message=respelt(note.message, options, model.sample.frame)) for note in model.notes]
+        text = strict_json(estimates(model, notes)) if options.json else summarize(model, notes)
     with output():
         print(text)
     return _is_usable(model)
@@ -42,10 +45,10 @@ def _residuals(options: Namespace) -> bool:
     check_destination(destination, options.data)
     kinds, copied = _names(options.kinds), options.columns or []
     check_target(options.target)
-    for kind in set(kinds or ()) - set(KINDS):
-        raise unknown("kind of residual", kind, KINDS)
-    model = _fitted(options, labels=copied)
-    table = model.table(options.target, options.seed, kinds=kinds)
+    for kind in kinds or ():
+        require_one_of("kind of residual", kind, KINDS)
+    with _fitted(options, labels=copied) as model:
+        table = model.table(options.target, options.seed, kinds=kinds)
     for name in reversed([name for name in dict.fromkeys(copied) if name not in model.sample.columns]):
         table.insert(0, f"{name}_data" if name in table else name, series(model.sample.frame, name).array)
     with output():
@@ -62,8 +65,8 @@ def _check(options: Namespace) -> bool:
 
     check_destination(options.html, options.data, table=False)
     columns = [name for name in (options.time, *(options.coords or ())) if name is not None]
-    with _executor(options.executor) as executor:
-        model = _fitted(options, columns, [] if options.cluster is None else [options.cluster])
+    labels = [] if options.cluster is None else [options.cluster]
+    with _executor(options.executor) as executor, _fitted(options, columns, labels) as model:
         given = {name: getattr(options, name) for name in ("cluster", "time", "coords", "seed")}
         report = check(model, checks=_names(options.checks), executor=executor, **given)
     report = report.with_source(source_words(options))
@@ -81,17 +84,23 @@ def _check(options: Namespace) -> bool:
     return bool(report.ok) and _is_usable(model)
 
 
-def _fitted(options: Namespace, columns: Sequence[str] = (), labels: Sequence[str] = ()) -> Fit:
+@contextmanager
+def _fitted(options: Namespace, columns: Sequence[str] = (), labels: Sequence[str] = ()) -> Iterator[Fit]:
     frame = read_data(options, list(columns), list(labels))
     for name in (*columns, *labels):
         series(frame, name)
-    model = fit(options.formula, frame, **{name: getattr(options, name) for name in MODEL_FLAGS})
-    sample, text = model.sample, f"Read {counted(len(frame), 'row')}"
+    with advice_with_flags(options, frame):
+        model = fit(options.formula, frame, **{name: getattr(options, name) for name in MODEL_FLAGS})
+        say(_rows_used(model))
+        yield model
+
+
+def _rows_used(model: Fit) -> str:
+    sample, text = model.sample, f"Read {counted(len(model.sample.frame), 'row')}"
     if dropped := sample.dropped:
         causes = ", ".join(f"{count:,} in {name}" for name, count in sample.missing.items())
         text += f"; left out {dropped:,} for missing values ({causes})"
-    say(f"{text}; used {model.nobs:,}.")
-    return model
+    return f"{text}; used {model.nobs:,}."
 
 
 def _is_usable(model: Fit) -> bool:

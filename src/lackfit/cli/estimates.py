@@ -6,12 +6,13 @@ from typing import Any
 from lackfit import __version__
 from lackfit.frames import level_label
 from lackfit.model.fit import Fit
+from lackfit.model.notes import Note
 from lackfit.plain import plain_values
 
 _FIGURES = ("nobs", "loglik", "aic", "bic", "deviance", "null_deviance", "df_resid", "iterations", "quadrature", "reml")
 
 
-def estimates(fit: Fit) -> dict[str, Any]:
+def estimates(fit: Fit, notes: list[Note]) -> dict[str, Any]:
     sample, levels = fit.sample, fit.sample.response.levels
     return {
         "converged": bool(fit.converged),
@@ -27,7 +28,7 @@ def estimates(fit: Fit) -> dict[str, Any]:
         **{name: getattr(fit, name) for name in _FIGURES},
         "rows_read": len(sample.frame),
         "missing": dict(sample.missing),
-        "notes": [note._asdict() for note in fit.notes],
+        "notes": [note._asdict() for note in notes],
         "version": __version__,
     }
 

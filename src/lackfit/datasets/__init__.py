@@ -6,7 +6,7 @@ import tomllib
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from lackfit.errors import unknown
+from lackfit.errors import require_one_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +42,5 @@ def _catalogue() -> dict[str, dict[str, Any]]:
 
 def _entry(name: str) -> dict[str, Any]:
     catalogue = _catalogue()
-    if name not in catalogue:
-        raise unknown("data set", name, sorted(catalogue))
+    require_one_of("data set", name, sorted(catalogue))
     return catalogue[name]

@@ -86,4 +86,4 @@ def _refit(solution: Solution, y: Floats) -> Solution | None:
         refit = solve(solution.model.with_response(y), near=solution.estimate)
     except FIT_ERRORS:
         return None
-    return refit if refit.estimate.converged else None
+    return refit if refit.converged else None

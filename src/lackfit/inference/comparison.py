@@ -15,8 +15,7 @@ from lackfit.inference.bootstrap import Ratios, successes
 from lackfit.inference.footing import density_kind, on_one_footing, require_same_data
 from lackfit.inference.nesting import Place, nesting
 from lackfit.model.fit import Fit
-from lackfit.model.fitted import whole_count
-from lackfit.model.options import name_list, switch
+from lackfit.model.options import name_list, switch, whole_count
 from lackfit.model.solution import Solution, solve
 from lackfit.refits import Refits
 from lackfit.text import printable

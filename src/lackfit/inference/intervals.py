@@ -11,12 +11,11 @@ import pandas as pd
 from scipy import special
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, listed, unknown, warn
+from lackfit.errors import LackfitError, listed, require_one_of, unknown, warn
 from lackfit.inference.bootstrap import Estimates, at_limits, successes
 from lackfit.model.estimates import is_wholly_separated
 from lackfit.model.fit import Fit
-from lackfit.model.fitted import whole_count
-from lackfit.model.options import name_list, require_one_of
+from lackfit.model.options import name_list, whole_count
 from lackfit.model.parameters import Component, Linear, parameters_of
 from lackfit.model.profile import profile_of
 from lackfit.model.solution import Solution

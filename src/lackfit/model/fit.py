@@ -1,7 +1,7 @@
 """A fitted model, with its results labelled."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, warn
+from lackfit.errors import LackfitError, require_one_of, warn
 from lackfit.families.family import Family
-from lackfit.frames import Factor, as_frame, as_values, one_column
+from lackfit.frames import Factor, as_frame, as_values, has_length, one_column
 from lackfit.model import estimates, prediction
 from lackfit.model.clusters import cluster_table
-from lackfit.model.fitted import Fitted, whole_count
+from lackfit.model.fitted import Fitted
 from lackfit.model.grouping import group_rows
 from lackfit.model.notes import Note
-from lackfit.model.options import require_one_of, switch
+from lackfit.model.options import switch, whole_count
 from lackfit.model.profile import profile_of
 from lackfit.model.sample import Sample, aligned, take
 from lackfit.model.saturated import against_saturated, null_rows
@@ -108,7 +108,7 @@ class Fit(Fitted):
 
     @property
     def converged(self) -> bool:
-        return self.solution.estimate.converged and not any(note.topic == "convergence" for note in self.notes)
+        return self.solution.converged
 
     @property
     def iterations(self) -> int:
@@ -309,8 +309,7 @@ class Fit(Fitted):
     def refit(self, response: Any) -> "Fit":
         """The same design with another response, in the units that `simulate` gives: successes for a binomial."""
         sample, old, response = self.sample, self.sample.response, one_column(response)
-        is_array = isinstance(response, Sized) and not isinstance(response, str)
-        is_short = is_array and len(response) == sample.rows.size < len(sample.frame)
+        is_short = has_length(response) and len(response) == sample.rows.size < len(sample.frame)
         given = as_values(response if is_short else aligned(sample.frame, response, "The response"), "The response")
         values = given if is_short else take(given, sample.rows)
         if isinstance(values, Factor):
@@ -363,4 +362,4 @@ class Fit(Fitted):
         """Text in a terminal, and HTML in a notebook."""
         from lackfit.model.summary import summarize
 
-        return summarize(self)
+        return summarize(self, self.notes)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.families.family import Family
 from lackfit.families.rows import Rows
+from lackfit.model.options import name_list, whole_count
 from lackfit.model.sample import Sample
 from lackfit.targets import Distribution, by_parts, check_target
 from lackfit.targets.ranks import quantile_residuals, simulated_residuals
@@ -69,6 +70,7 @@ class Fitted(ABC):
         return self.family.has_trials and bool(self.sample.response.size.max() <= 1)
 
     def units(self, kind: str = "response", standardized: bool = False) -> str:
+        require_one_of("kind of residual", kind, KINDS)
         family, label = self.family, self.sample.response.label
         if kind == "response":
             return "successes" if family.has_trials else "counts" if family.discrete else f"units of {label}"
@@ -113,8 +115,8 @@ class Fitted(ABC):
         simulations: int = _SIMULATIONS,
     ) -> Floats:
         """`residuals` as an array over the rows used."""
-        if kind not in KINDS:
-            raise unknown("kind of residual", kind, KINDS)
+        require_one_of("kind of residual", kind, KINDS)
+        check_target(target)
         if reason := self._refusal(kind, target, standardized):
             raise LackfitError(reason)
         if kind in ("quantile", "simulated"):
@@ -214,7 +216,7 @@ class Fitted(ABC):
         if self.family.has_trials and not self.is_binary:
             values["trials"] = response.size
         values[f"fitted_{target}"] = rows.mean
-        for kind in [kinds] if isinstance(kinds, str) else kinds:
+        for kind in name_list([kinds] if isinstance(kinds, str) else kinds, "kinds"):
             values[f"{kind}_{target}"] = plain = self.residual_values(kind, target, seed=seed)
             if not self._refusal(kind, target, standardized=True):
                 values[f"standardized_{kind}_{target}"] = self._standardize(plain)
@@ -269,9 +271,3 @@ class Fitted(ABC):
             return np.abs(self.residual_values("quantile")) > EXTREME_DEVIANCE
         deviance = self.residual_values("deviance") if deviance is None else deviance
         return np.abs(deviance) > EXTREME_DEVIANCE * np.sqrt(self.standardizing_scale)
-
-
-def whole_count(count: Any, what: str) -> int:
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
-        raise LackfitError(f"{what} must be a whole number of at least 1, not {count!r}.")
-    return int(count)

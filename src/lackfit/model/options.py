@@ -1,17 +1,11 @@
 """Checks of arguments that may have been given as any type at all."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lackfit.errors import LackfitError, unknown
-
-
-def require_one_of(what: str, given: Any, known: Collection[str]) -> None:
-    if not (isinstance(given, str) and given in known):
-        raise unknown(what, given, known)
+from lackfit.errors import LackfitError
 
 
 def switch(given: Any, what: str) -> bool | None:
@@ -25,3 +19,9 @@ def name_list(given: Any, what: str) -> list[str]:
     if not pd.api.types.is_list_like(given):
         raise LackfitError(f"{what} must be a list of names, not {given!r}.")
     return [str(name) for name in given]
+
+
+def whole_count(count: Any, what: str) -> int:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise LackfitError(f"{what} must be a whole number of at least 1, not {count!r}.")
+    return int(count)

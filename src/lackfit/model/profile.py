@@ -10,8 +10,7 @@ import numpy as np
 from lackfit.arrays import Floats
 from lackfit.engine.estimate import CONVERGED, objective_for
 from lackfit.engine.optimizer import minimize
-from lackfit.errors import LackfitError
-from lackfit.model.options import require_one_of
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.model.parameters import Component, Linear, parameters_of
 from lackfit.model.solution import Solution, solve
 

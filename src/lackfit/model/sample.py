@@ -9,7 +9,7 @@ import pandas as pd
 
 from lackfit.arrays import Floats, Integers
 from lackfit.errors import LackfitError, unknown
-from lackfit.frames import Factor, as_factor, as_values, row_name, series
+from lackfit.frames import Factor, as_factor, as_values, has_length, row_name, series
 from lackfit.model.response import Response
 
 
@@ -87,9 +87,8 @@ def aligned(frame: pd.DataFrame, given: Any, what: str) -> Any:
     """The named column; or an array, which pairs with the rows by position."""
     if isinstance(given, str):
         return series(frame, given)
-    has_length = hasattr(given, "__len__") and getattr(given, "ndim", 1) > 0
-    if not has_length or len(given) != len(frame):
-        length = f"{len(given):,} values" if has_length else f"the single value {given!r}"
+    if not has_length(given) or len(given) != len(frame):
+        length = f"{len(given):,} values" if has_length(given) else f"the single value {given!r}"
         raise LackfitError(f"{what} has {length} for {len(frame):,} rows. Give a column's name, or a value a row.")
     if isinstance(given, pd.Series) and not given.index.equals(frame.index):
         same_labels = given.index.is_unique and frame.index.is_unique and given.index.isin(frame.index).all()

@@ -62,7 +62,7 @@ def _without_meaning(solution: Solution) -> str | None:
     model = solution.model
     if not model.mean.random:
         return "the model has no random effects"
-    if not solution.estimate.converged:
+    if not solution.converged:
         return "the fit did not converge"
     if solution.separation is not None:
         return "separation makes the variance of the fixed part infinite"

@@ -37,6 +37,12 @@ class Solution:
         return Solution(model, self.estimate) if is_same else solve(model)
 
     @property
+    def converged(self) -> bool:
+        """Under a dispersion formula the search can also come to rest where the likelihood has no maximum."""
+        notes = self.notes if "dispersion" in self.model.sides else ()
+        return self.estimate.converged and not any(note.topic == "convergence" for note in notes)
+
+    @property
     def is_approximate(self) -> bool:
         """Whether the likelihood is an integral without a closed form."""
         return bool(self.design.blocks) and not self.model.likelihood.is_linear

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from lackfit.frames import level_label
+from lackfit.model.notes import Note
 from lackfit.model.tables import Summary, Table, lay_out
 from lackfit.text import counted, number
 
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
     from lackfit.model.fit import Fit
 
 
-def summarize(fit: "Fit") -> Summary:
-    return lay_out(tuple(_blocks(fit)))
+def summarize(fit: "Fit", notes: Sequence[Note]) -> Summary:
+    warnings = (f"WARNING: {note.message}" for note in notes if note.topic == "convergence")
+    return lay_out((*warnings, *_blocks(fit), *(note.message for note in notes if note.topic != "convergence")))
 
 
 def _blocks(fit: "Fit") -> Iterator[str | Table]:
@@ -52,7 +54,6 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
     if fit.has_random_effects:
         yield _shares(fit)
     yield from _single_trials(fit)
-    yield from (note.message for note in fit.notes if note.topic != "convergence")
 
 
 def _side_scale(fit: "Fit", name: str) -> str:
@@ -62,7 +63,6 @@ def _side_scale(fit: "Fit", name: str) -> str:
 
 
 def _heading(fit: "Fit") -> Iterator[str]:
-    yield from (f"WARNING: {note.message}" for note in fit.notes if note.topic == "convergence")
     method = "quasi-likelihood" if fit.family.quasi_for else "REML" if fit.reml else "maximum likelihood"
     if fit.has_random_effects and not fit.model.likelihood.is_linear:
         nodes = f"adaptive Gauss-Hermite quadrature, {fit.quadrature} nodes"
@@ -71,7 +71,8 @@ def _heading(fit: "Fit") -> Iterator[str]:
     yield f"Formula: {fit.formula}"
     response, sample = fit.sample.response, fit.sample
     event = f"; the event is {response.label} = {level_label(response.levels[1])}" if len(response.levels) == 2 else ""
-    event = event or (f"; the event is {response.label} = 1" if fit.is_binary else "")
+    if fit.is_binary and not (event or response.label.startswith("cbind(")):
+        event = f"; the event is {response.label} = 1"
     yield f"Family: {fit.family.name}, {fit.link} link{event}"
     for name in ("weights", "offset", "zero_inflation", "dispersion"):
         if (value := getattr(fit.model.arguments, name)) is not None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.model.fitted import Fitted
 from lackfit.plots import bins, estimates, levels, normal, rootogram, scatter
 from lackfit.plots.canvas import figure_of, new_panels
@@ -40,8 +40,7 @@ KINDS = {
 
 def plot(kind: str, view: View, ax: Any = None) -> Figure:
     """The figure that holds `ax`, or a new one."""
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise unknown("kind of plot", kind, KINDS)
+    require_one_of("kind of plot", kind, KINDS)
     draw, names = KINDS[kind]
     if names is None and view.name is not None:
         raise LackfitError(f"The {kind} plot takes no name. For residuals against a column, use plot('predictor').")

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.families.rows import Rows
 from lackfit.frames import Factor
-from lackfit.model.fitted import Fitted
+from lackfit.model.fitted import KINDS, Fitted
+from lackfit.model.options import switch
 from lackfit.ordering import greatest
 from lackfit.plots.canvas import is_wide
-from lackfit.targets import Distribution, check_target
+from lackfit.targets import Distribution, check_seed, check_target
 from lackfit.targets.marginal import Marginal
 
 NORMAL_SCORES = ("quantile", "simulated")
@@ -53,8 +54,11 @@ class View:
     def __post_init__(self) -> None:
         if self.chosen_target is not None:
             check_target(self.chosen_target)
-        if self.scale not in _SCALES:
-            raise unknown("scale", self.scale, _SCALES)
+        if self.residual is not None:
+            require_one_of("kind of residual", self.residual, KINDS)
+        require_one_of("scale", self.scale, _SCALES)
+        switch(self.standardized, "standardized")
+        check_seed(self.seed)
 
     @property
     def has_distribution(self) -> bool:

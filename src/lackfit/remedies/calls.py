@@ -11,11 +11,12 @@ import numpy as np
 
 from lackfit.text import printable
 
-# A column in backticks, which stays as it is; or an argument, with its value if that is text.
+FLAGGED = "family|link|weights|offset|zero_inflation|dispersion|quadrature|reml|target|checks|cluster|time|coords"
+# A column in backticks, which stays as it is; or an argument, with its value if that is text or a count.
 _ARGUMENT = re.compile(
     r"`(?:\\.|[^`\\])*`"
-    r"|\b(family|link|zero_inflation|dispersion|quadrature|cluster|time|coords)="
-    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")?"""
+    rf"|\b({FLAGGED})=(?!=)"
+    r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\d+)?"""
 )
 
 
@@ -73,7 +74,7 @@ def with_flags(advice: str) -> str:
         name, value = match.groups()
         if name is None:
             return match.group()
-        return _flag(name) if value is None else f"{_flag(name)} {_shell_word(ast.literal_eval(value))}"
+        return _flag(name) if value is None else f"{_flag(name)} {_shell_word(str(ast.literal_eval(value)))}"
 
     return _ARGUMENT.sub(respelt, advice)
 

@@ -81,7 +81,7 @@ class _Trial:
             )
         except FIT_ERRORS:
             return failure
-        if not (solution.estimate.converged and new.converged):
+        if not (solution.converged and new.converged):
             return failure
         if solution.separation is not None and self.base.separation is None:
             return None
@@ -91,11 +91,7 @@ class _Trial:
 
     def _compares(self, model: Model) -> bool:
         base = self.base
-        return (
-            base.estimate.converged
-            and not base.model.family.quasi_for
-            and density_kind(model) == density_kind(base.model)
-        )
+        return base.converged and not base.model.family.quasi_for and density_kind(model) == density_kind(base.model)
 
 
 def _respecify(base: Model, remedy: Remedy) -> Model:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lackfit.checks.finding import Finding, Results
-from lackfit.errors import unknown
+from lackfit.errors import require_one_of
 from lackfit.files import check_destination, replacing
 from lackfit.report import plain, terminal
 
@@ -100,6 +100,5 @@ class Report(Mapping[str, Finding]):
 
         if check is None and ax is None:
             return Panels(self.results).overview()
-        if check not in self:
-            raise unknown("check", check, self)
+        require_one_of("check", check, self)
         return plot_finding(self.results, self[str(check)], ax)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from lackfit.arrays import Floats
-from lackfit.errors import LackfitError, unknown
+from lackfit.errors import LackfitError, require_one_of
 from lackfit.families.rows import Tails
 from lackfit.threads import each, slices
 
@@ -29,14 +29,17 @@ class Distribution(Protocol):
 
 
 def check_target(target: str) -> None:
-    if target not in TARGETS:
-        raise unknown("target", target, TARGETS)
+    require_one_of("target", target, TARGETS)
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise LackfitError(f"The seed must be a whole number of at least 0, not {seed!r}.")
 
 
 def generator(seed: int, stream: str, *piece: int) -> np.random.Generator:
     """Random numbers for one purpose and one piece of work, so that no result depends on who drew before."""
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise LackfitError(f"The seed must be a whole number of at least 0, not {seed!r}.")
+    check_seed(seed)
     return np.random.default_rng(np.random.SeedSequence(int(seed), spawn_key=(_STREAMS.index(stream), *piece)))
 
 
