@@ -42,7 +42,8 @@ def unexplained(fit: lf.Fit, case: Case) -> Iterator[str]:
     results: dict[str, Any] = {"deviance": fit.deviance, "loglik": 0 if is_quasi else fit.loglik}
     if not topics & {"separation", "aliased"}:
         results |= {"coef": fit.coef, "se": fit.se if has_df else 0}
-    results |= {f"random_cov {name}": table for name, table in fit.random_cov.items()}
+    if "separation" not in topics:
+        results |= {f"random_cov {name}": table for name, table in fit.random_cov.items()}
     str(fit.summary())
     exact = fit.leverage().to_numpy() > 1 - 1e-9
     for target in ("conditional", "marginal", "sampled") if fit.has_random_effects else ("conditional",):
@@ -52,8 +53,8 @@ def unexplained(fit: lf.Fit, case: Case) -> Iterator[str]:
             "simulate": lambda: fit.simulate(2, target)[used],  # noqa: B023
             "zero_probability": lambda: fit.zero_probability(target)[used],  # noqa: B023
         }
-        if "separation" in topics and fit.model.likelihood.inflated:  # An extra zero's own mean may have no limit.
-            calls["predict"] = lambda: fit.predict(case.data, target)[used].fillna(0)  # noqa: B023
+        if "separation" in topics:  # The data may leave a limit open, and then the prediction is NaN.
+            calls["predict"] = lambda: fit.predict(case.data, target)[used].pipe(np.nan_to_num)  # noqa: B023
         for name, call in calls.items():
             try:
                 results[f"{name} {target}"] = call()

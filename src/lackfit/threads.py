@@ -1,6 +1,8 @@
 """One pool of threads for the whole package, which does not compete with BLAS's own."""
 
+import atexit
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_LONG_CALL = "lackfit, long call"
 _local = threading.local()
 _lock = threading.Lock()
 _blas_limits: list[Any] = []
@@ -110,10 +113,23 @@ def interruptibly(is_long: bool, work: Callable[..., Result], *arguments: Any) -
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, daemon=True, name=_LONG_CALL).start()
     while not wait([outcome], 0.2).done:
         _stop_if_abandoned()
     return outcome.result()
+
+
+def long_calls() -> list[threading.Thread]:
+    """Those that `interruptibly` has left running."""
+    return [thread for thread in threading.enumerate() if thread.name == _LONG_CALL]
+
+
+@atexit.register
+def _finish_long_calls() -> None:
+    """OpenBLAS can hang for ever if it is unloaded in mid-call. A process that dies of Ctrl-C does not unload it."""
+    if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for thread in long_calls():
+            thread.join()
 
 
 def slices(count: int, size: int = 32_768) -> list[slice]:

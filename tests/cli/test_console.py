@@ -63,3 +63,20 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
     with compilation_notice():
         double(2)
     assert capsys.readouterr().err == ""
+
+
+def test_an_interruption_does_not_wait_for_compiled_code():
+    code = """
+import os, signal, threading
+from lackfit import cli, threads
+from lackfit.cli import commands
+
+def endless():
+    os.kill(os.getpid(), signal.SIGINT)
+    threading.Event().wait()
+
+commands.run = lambda options: threads.interruptibly(True, endless)
+raise SystemExit(cli.main(["fit", "icu", "died ~ age", "--family", "binomial"]))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (130, "Interrupted.\n")

@@ -1,10 +1,12 @@
 """Small models whose likelihood has several optima. The values are glmmTMB's, from benchmarks/stress_judge.R."""
 
 import pytest
+from model.samples import fit_to, sample
+from numpy.testing import assert_allclose
 from stress import exercise, laplace_fit
 from stress_models import make_case
 
-from lackfit import LackfitError
+from lackfit import LackfitError, LackfitWarning
 from lackfit.families import FAMILIES
 
 
@@ -35,3 +37,19 @@ def test_awkward_models_give_results_or_reasons():
     outcomes = {case.number: exercise(case) for case in cases}
     assert {number: fault for number, (_, fault) in outcomes.items() if fault} == {}
     assert {"regular", "singularity", "separation"} <= {outcome for outcome, _ in outcomes.values()}
+
+
+@pytest.mark.parametrize("family", ["quasipoisson", "quasibinomial", "nbinom2"])
+def test_tiny_units_leave_the_optimum_alone(family):
+    data = sample(family.removeprefix("quasi"))
+    plain, faint = (fit_to(data.assign(w=data["w"] * unit), family, weights="w") for unit in (1, 1e-12))
+    assert_allclose(faint.coef, plain.coef, rtol=1e-7)
+    assert_allclose(faint.se, plain.se * (1 if "quasi" in family else 1e6), rtol=1e-5)
+    if family == "quasipoisson":
+        assert fit_to(data.assign(y=data["y"] * 1e-12), family, weights="w").coef["x"] == pytest.approx(plain.coef["x"])
+
+
+def test_no_likelihood_is_made_up_at_the_edge_of_a_link():
+    data = sample("poisson").assign(y=lambda d: d["y"] * (d["f"] != d["f"].iloc[0]))
+    with pytest.warns(LackfitWarning, match="did not converge"):
+        assert fit_to(data, "poisson", "f + (1 | g)", link="identity").loglik < 0

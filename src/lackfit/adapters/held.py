@@ -10,7 +10,7 @@ from scipy import special
 
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design, Predictor
-from lackfit.engine.estimate import estimate_model
+from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.optimizer import minimize
 from lackfit.errors import LackfitError

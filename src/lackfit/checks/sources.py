@@ -14,7 +14,8 @@ from lackfit.arrays import Floats, Integers
 from lackfit.checks.batch import Batch
 from lackfit.engine.descent import search_near
 from lackfit.engine.design import Design
-from lackfit.engine.estimate import Estimate, estimate_model, objective_for
+from lackfit.engine.estimate import Estimate, objective_for
+from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point

@@ -1,5 +1,6 @@
 """The `lackfit` command. Nothing slow is imported until the arguments have been read."""
 
+import os
 from collections.abc import Sequence
 
 from lackfit.cli.console import interrupted, plain_console, say
@@ -28,5 +29,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("error: The model does not fit in memory. Check that no identifier is a fixed effect, or use fewer rows.")
     except KeyboardInterrupt:
+        from lackfit.threads import long_calls
+
+        if long_calls():  # A normal exit would wait for them.
+            os._exit(interrupted())
         return interrupted()
     return _BAD_INPUT

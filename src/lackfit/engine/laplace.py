@@ -163,7 +163,8 @@ def approximate(
         multiply_rows(layout.pairs, inverse, loadings, products, forms)
         sums = by_row, _zeros(len(loadings), rows), gradient
         correction, constant = differentiate(problem, effects, extras, state, products, forms, 1.0, sums)
-        value += correction
+        # At the edge of a link's range the modes can stall where the correction is anything but small.
+        value = value + correction if abs(correction) < 1 + 1e-3 * count else math.inf
     return value, constant, (modes, pull, step, loadings, eta, jets), forms
 
 

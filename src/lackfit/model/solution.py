@@ -8,7 +8,8 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design
-from lackfit.engine.estimate import Estimate, estimate_model
+from lackfit.engine.estimate import Estimate
+from lackfit.engine.fitting import estimate_model
 from lackfit.engine.joint import fixed_information, leverage
 from lackfit.engine.optimizer import positive_inverse
 from lackfit.errors import LackfitError
