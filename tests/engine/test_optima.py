@@ -53,3 +53,7 @@ def test_no_likelihood_is_made_up_at_the_edge_of_a_link():
     data = sample("poisson").assign(y=lambda d: d["y"] * (d["f"] != d["f"].iloc[0]))
     with pytest.warns(LackfitWarning, match="did not converge"):
         assert fit_to(data, "poisson", "f + (1 | g)", link="identity").loglik < 0
+
+
+def test_standard_errors_belong_to_the_optimum_and_not_to_a_plateau_beside_it():
+    assert_allclose(laplace_fit(make_case(4475)).se, [1.3017, 0.9155, 1.3494], rtol=0.02)

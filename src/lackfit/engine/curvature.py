@@ -16,7 +16,7 @@ from lackfit.engine.laplace import Effects, Modes, add_loaded, add_sums
 from lackfit.engine.matrix import Matrix
 from lackfit.engine.problem import Problem, set_jets
 from lackfit.jit import kernel, subroutine
-from lackfit.threads import interruptibly, slices
+from lackfit.threads import interruptibly
 
 _NUDGE = 1e-5  # ℓ⁗ and ḣ are found by differences
 
@@ -25,8 +25,9 @@ def fixed_curvature(
     problem: Problem, effects: Effects, mean: Matrix, x: Floats, state: Modes, forms: Floats, directions: Floats
 ) -> Floats:
     """The shard's part of the Hessian times each row of `directions`, which are about a standard error long."""
-    products = np.empty(directions.shape)
-    for part in slices(len(directions), max(4, 400_000 // forms.size)):
+    products, at_once = np.empty(directions.shape), max(4, 400_000 // forms.size)
+    for first in range(0, len(directions), at_once):
+        part = slice(first, first + at_once)
         moves = mean.times_many(directions[part])
         is_long = takes_long(effects.layout) or moves.size > 1e7
         interruptibly(is_long, _bend, problem, effects, x, state, forms, moves)

@@ -10,10 +10,10 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design
-from lackfit.engine.glm import Glm
+from lackfit.engine.glm import Glm, Part
 from lackfit.engine.laplace import Effects, approximate
 from lackfit.engine.mixed import Mixed, ShardState
-from lackfit.engine.optimizer import Point, Search, gains_enough, minimize, newton_step, update_inverse
+from lackfit.engine.optimizer import Search, gains_enough, minimize, newton_step, update_inverse
 from lackfit.engine.problem import Problem, copy, sum_rows
 from lackfit.jit import kernel
 
@@ -29,16 +29,16 @@ def is_small(design: Design) -> bool:
 def search_near(objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int) -> Search:
     """`minimize`, from `x` and an inverse curvature."""
     x, inverse = x.copy(), np.array(inverse, order="C")
-    point, taken = _descended(objective, x, inverse, tolerance, most_iterations)
-    point = point or objective.evaluate(x)
+    part, taken = descend(objective, x, inverse, tolerance, most_iterations)
+    point = objective.evaluate(x) if part is None else objective.total(x, iter([part]))
     search = minimize(objective, point, tolerance, inverse=inverse, most_iterations=most_iterations - taken)
     return Search(search.point, search.decrement, search.step, taken + search.iterations, None)
 
 
-def _descended(
+def descend(
     objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int
-) -> tuple[Point | None, int]:
-    """The point that the kernel reaches, if it applies, and its steps. Overwrites `x` and `inverse`."""
+) -> tuple[Part | None, int]:
+    """Moves `x` and `inverse` on, where the kernel applies. Gives the objective's one part there, and the steps."""
     effects, modes, rows = None, np.empty(0), objective.design.size
     if not is_small(objective.design):
         return None, 0
@@ -55,7 +55,7 @@ def _descended(
     if taken < 0:
         return None, 0
     state = eta if effects is None else ShardState(modes, eta, forms, None)
-    return objective.total(x, iter([(value, constant, gradient, None, state)])), taken
+    return (value, constant, gradient, None, state), taken
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Everything about a model that does not depend on its response, split into shards of rows. Built once."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -105,10 +106,22 @@ class Design:
         """The positions of Λ's diagonal in the parameter vector."""
         return self.root_span.start + np.flatnonzero(self.root_entries[0] == self.root_entries[1])
 
+    @cached_property
+    def step_limits(self) -> Floats:
+        """How far a search may move each parameter from zero, and by how many times its size beyond that."""
+        limits = np.repeat([[2.0], [0.0]], self.parameter_count, axis=1)
+        limits[:, self.mean_span] = [[math.inf if self.likelihood.link.scale == "identity" else 6.0], [1.0]]
+        limits[1, self.root_span] = 0.7
+        return limits
+
     def root(self, x: Floats) -> Floats:
         root = np.zeros((self.slot_count, self.slot_count))
         root.put(self._root_places, x[self.root_span])
         return root
+
+    def effect_size(self, x: Floats, slots: slice) -> float:
+        """The SD that a block's effects add to the predictor of a typical row."""
+        return math.hypot(*self.root(x)[slots, slots].flat)
 
     def extras(self, x: Floats, shard: Shard, nudged: int = -1, nudge: float = 0.0) -> Floats:
         """Dispersion, power and zero logit, as kernels read them. One extra's predictor may be nudged."""

@@ -32,10 +32,7 @@ class Glm:
             Problem(*family, own, shard.mean.arrays, shard.offset, shard.side_arrays)
             for own, shard in zip(data, design.shards, strict=True)
         ]
-        self.limits = np.empty((2, design.parameter_count))
-        self.limits[0], self.limits[1] = 2.0, 0.0
-        self.limits[0, design.mean_span] = math.inf if self.likelihood.link.scale == "identity" else 6.0
-        self.limits[1, design.mean_span] = 1
+        self.limits = design.step_limits
 
     def outdates(self, x: Floats, last: Floats, iteration: int) -> bool:
         return True

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from lackfit.arrays import Floats
-from lackfit.engine.descent import is_small, search_near
+from lackfit.engine.descent import descend
 from lackfit.engine.design import Design
 from lackfit.engine.estimate import Estimate, improves, is_optimum
 from lackfit.engine.glm import Glm
@@ -37,7 +37,9 @@ def _estimate(objective: Glm, data: Floats, near: Estimate | None, restarts: boo
     # A concave likelihood has one optimum, which any start reaches that is not already out at a limit.
     is_concave = design.likelihood.is_natural and not design.likelihood.extras
     if near is not None and is_concave and near.covariance.diagonal().max(initial=0) < 25:
-        first = objective.evaluate(_warm_start(objective, near), True)
+        x = near.x.copy()
+        descend(objective, x, near.stepping.copy(), 1e-13 * design.size, 20)
+        first = objective.evaluate(x, True)
     else:
         first = glm_start(objective, data)
     search = minimize(objective, first, 1e-13 * design.size)
@@ -72,10 +74,3 @@ def _best(objective: Glm, best: Search, starts: Iterable[Floats]) -> Search:
             if is_optimum(design, other) and improves(other, best.point.value, is_optimum(design, best)):
                 best = other
     return best
-
-
-def _warm_start(objective: Glm, near: Estimate) -> Floats:
-    """On small data, quick steps without a curvature come first."""
-    if not is_small(objective.design):
-        return near.x
-    return search_near(objective, near.x, near.stepping, 1e-13 * objective.design.size, 20).point.x

@@ -45,7 +45,8 @@ class Mixed(Glm):
         """`units` gives a plausible size for the random effect of each slot."""
         super().__init__(design, data)
         self.nodes, self.restricted, self.units = nodes, restricted, units
-        self.limits[0, design.root_span], self.limits[1, design.root_span] = 0.5 * units[design.root_entries[0]], 0.7
+        self.limits = self.limits.copy()
+        self.limits[0, design.root_span] = 0.5 * units[design.root_entries[0]]
         self.modes = [np.zeros(column_count(shard.layout)) for shard in design.shards]
         self.effects = [_effects(design, shard.layout) for shard in design.shards]
         self._factors: list[Floats | None] = [None] * len(design.shards)

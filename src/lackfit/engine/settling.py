@@ -31,6 +31,11 @@ def settle(objective: Mixed, search: Search, directions: Floats | None = None) -
         search = minimize(objective, lower or point, FINAL_TOLERANCE, inverse=hessian.stepping, most_iterations=100)
         iterations += search.iterations
         settled = lower is None and distance < 10 * CONVERGED and point.value - search.point.value < 10 * CONVERGED
+        # A climb back from a limit can gain next to nothing, and still end where the curvature is another.
+        others = zip(
+            point.x[design.root_span.stop :].tolist(), search.point.x[design.root_span.stop :].tolist(), strict=True
+        )
+        settled = settled and not any(abs(before) - abs(after) > 0.5 for before, after in others)
         if settled or (lower is None and search.iterations == 0):
             break
     point, diagonal = search.point, design.root_diagonal

@@ -117,7 +117,7 @@ def _aliased(model: Model) -> Iterator[Note]:
         (f" of the {name} formula", side, model.design.side_bases[SIDES[name]]) for name, side in model.sides.items()
     ]
     for where, columns, basis in parts:
-        if basis.aliased.any():
+        if basis.width < basis.aliased.size:
             names = columns.names
             dropped = tuple(names[position] for position in np.flatnonzero(basis.aliased))
             yield Note(
@@ -131,7 +131,7 @@ def _aliased(model: Model) -> Iterator[Note]:
 def _singular_terms(model: Model, estimate: Estimate) -> Iterator[Note]:
     design = model.design
     for position, span, whitening in zip(design.block_order, design.slots, design.whitening, strict=True):
-        if not estimate.vanished[span].any():
+        if not np.count_nonzero(estimate.vanished[span]):
             continue
         term, name = model.mean.random[position], model.term_names[position]
         sds = np.linalg.norm(whitening @ design.root(estimate.x)[span, span], axis=1)
@@ -154,14 +154,14 @@ def _approximation(model: Model, estimate: Estimate) -> Iterator[Note]:
             f"At {estimate.nodes} quadrature nodes an estimate still moved by {estimate.unsettled:.2f} standard "
             "errors. The random effects are very large; treat the last digits with care, or set quadrature= higher.",
         )
-    design, root = model.design, model.design.root(estimate.x)
+    design = model.design
     was_compared = design.allows_quadrature and model.arguments.quadrature == "auto"
     if estimate.nodes > 1 or was_compared or not model.family.discrete:
         return
     response = model.sample.response
     for block, span in zip(design.blocks, design.slots, strict=True):
         # Laplace errs where a cluster's effect is large and few events pin it down.
-        if np.square(root[span, span]).sum() <= (0.25 if model.family.has_trials else 1):
+        if design.effect_size(estimate.x, span) <= (0.5 if model.family.has_trials else 1):
             continue
         events = np.bincount(block.codes, response.y * response.weight)
         if model.family.has_trials:

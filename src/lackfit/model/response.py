@@ -170,8 +170,9 @@ class Reader:
             if family.has_trials:
                 what = f"The number of successes in {self.label}"
                 advice = "Check the trials, or use family='quasibinomial'."
-            self.refuse(~_is_whole(y), y, f"A {name} response is a whole number. {advice}", what)
-            y = np.rint(y)
+            if np.count_nonzero((whole := np.rint(y)) != y):
+                self.refuse(~_is_whole(y), y, f"A {name} response is a whole number. {advice}", what)
+            y = whole
         if family.has_trials:
             self.refuse(y > size, y, "There are more successes than trials.")
         if family.support == "unit":

@@ -36,7 +36,7 @@ def find_separation(design: Design, x: Floats, rows: Rows, response: Response) -
     if not rows.family.has_trials or (in_fixed is not None and in_fixed.is_whole(response)):
         return in_fixed
     for block, span in zip(design.blocks, design.slots, strict=True):
-        sd = np.linalg.norm(design.root(x)[span, span]) if rows.likelihood.link.scale == "logit" else 0
+        sd = design.effect_size(x, span) if rows.likelihood.link.scale == "logit" else 0
         # Where no cluster holds both outcomes, a larger variance always fits better, whatever Laplace's method finds.
         counts = (
             np.bincount(block.codes, response.weight * count) for count in (response.y, response.size - response.y)
@@ -64,9 +64,8 @@ def silent_rows(rows: Rows, response: Response) -> Booleans:
 def _in_fixed_effects(design: Design, x: Floats, rows: Rows, response: Response) -> Separation | None:
     silent, directions = silent_rows(rows, response), Directions(design, x)
     informative = response.active & ~silent
-    sides = _escaping(directions, rows, response, informative)
-    series = informative & in_log_series(rows)
-    if not (silent.any() or sides.any() or series.any()):
+    sides, series = _escaping(directions, rows, response, informative), informative & in_log_series(rows)
+    if not any(map(np.count_nonzero, (silent, sides, series))):
         return None
     runaway = directions.runaway(informative, sides)
     limits, basis = runaway.limits, design.basis
@@ -92,14 +91,14 @@ def _escaping(directions: Directions, rows: Rows, response: Response, informativ
         return _escaping_gaussian(directions, rows, response, informative, nearness)
     # A response with a free scale has units, in which its mean can be small anywhere.
     unit = np.mean(response.y) + 1e-300 if family.free_scale else 1.0
-    suspects = np.zeros(informative.size)
-    low = link.of_mean(np.array([nearness * (unit if link.scale != "logit" else 1)]))[0]
+    low, high = link.of_mean(np.array([nearness * (unit if link.scale != "logit" else 1), 1 - nearness])).tolist()
     falls = link.scale != "identity"  # An inverse link's predictor rises as the mean falls.
-    if (near := rows.eta < low if falls else rows.eta > low).any():
+    suspects = np.zeros(informative.size)
+    if np.count_nonzero(near := rows.eta < low if falls else rows.eta > low):
         suspects[near & (response.y == family.truncated)] = -1 if falls else 1
-    if family.has_trials and link.scale == "logit":
-        suspects[(rows.eta > link.of_mean(np.array([1 - nearness]))[0]) & (response.y == response.size)] = 1
-    return directions.escaping(informative, suspects)
+    if family.has_trials and link.scale == "logit" and np.count_nonzero(near := rows.eta > high):
+        suspects[near & (response.y == response.size)] = 1
+    return directions.escaping(informative, suspects) if np.count_nonzero(suspects) else suspects
 
 
 def _escaping_gaussian(
