@@ -34,7 +34,8 @@ class AdoptedSolution(Solution):
     """Separation and singularity are those of our own optimum, where they show plainly."""
 
     found_separation: Separation | None
-    found_notes: tuple[Note, ...]
+    found_faults: tuple[Note, ...]
+    found_remarks: tuple[Note, ...]
     repeats: int  # the observations that frequency weights add to the rows
 
     @cached_property
@@ -42,8 +43,12 @@ class AdoptedSolution(Solution):
         return self.found_separation
 
     @cached_property
+    def faults(self) -> tuple[Note, ...]:
+        return self.found_faults
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return self.found_notes
+        return self.found_faults + self.found_remarks
 
     @cached_property
     def is_classical(self) -> bool:
@@ -87,9 +92,6 @@ def at_their_estimates(statement: Statement) -> Adopted:
         )
     scale = optimum.pearson_ratio if model.family.quasi_for else 1
     distance = math.sqrt(2 * max(point.value - best.value, 0) / scale) if scale > 0 else 0
-    notes = optimum.notes
-    if distance > _NEAR_ENOUGH:
-        notes = (_shortfall(statement, distance), *(note for note in notes if note.topic in ("separation", "aliased")))
     estimate = replace(best, x=x, value=point.value, converged=best.converged and distance <= _NEAR_ENOUGH)
     if design.blocks:
         modes, etas = [state.modes for state in point.state], [state.eta for state in point.state]
@@ -98,8 +100,13 @@ def at_their_estimates(statement: Statement) -> Adopted:
         estimate = replace(estimate, eta=design.fixed_predictor(x))
     frequencies = statement.frequencies
     repeats = 0 if frequencies is None else round(frequencies.sum()) - np.count_nonzero(frequencies)
-    ours = AdoptedSolution(model, best, optimum.separation, optimum.notes, int(repeats))
-    theirs = announced(replace(ours, estimate=estimate, found_notes=notes)).solution
+    remarks = optimum.notes[len(optimum.faults) :]
+    ours = AdoptedSolution(model, best, optimum.separation, optimum.faults, remarks, int(repeats))
+    theirs = replace(ours, estimate=estimate)
+    if distance > _NEAR_ENOUGH:
+        faults = _shortfall(statement, distance), *(note for note in ours.faults if note.topic != "convergence")
+        theirs = replace(theirs, found_faults=faults, found_remarks=())
+    announced(theirs)
     return Adopted(theirs, statement.description, ours, not is_own)
 
 

@@ -52,7 +52,7 @@ def measure_hessian(objective: Mixed, point: Point, directions: Floats) -> tuple
 def _inverted(hessian: Floats, directions: Floats, fixed_count: int, measured: bool) -> Hessian:
     inverse = hessian.copy()
     if invert_if_positive(lapack(), inverse) and sum(inverse.diagonal().tolist()) < 1 / _FLAT:
-        covariance = directions.T @ inverse @ directions
+        covariance = directions.T.dot(inverse).dot(directions)
         return Hessian(covariance, covariance, None, measured)
     values, vectors = np.linalg.eigh(hessian)
     axes = vectors.T @ directions

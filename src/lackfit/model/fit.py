@@ -30,8 +30,6 @@ from lackfit.targets import Distribution, check_target
 if TYPE_CHECKING:
     from lackfit.model.tables import Summary
 
-_WARNED_OF = ("convergence", "separation", "aliased")
-
 
 def fit(
     formula: str,
@@ -65,9 +63,8 @@ def _index(names: tuple[str, ...]) -> pd.Index:
 
 def announced(solution: Solution) -> "Fit":
     """The fit, after a warning for each thing that makes some of its estimates unusable."""
-    for note in solution.notes:
-        if note.topic in _WARNED_OF:
-            warn(note.message)
+    for note in solution.faults:
+        warn(note.message)
     return Fit(solution)
 
 
@@ -144,8 +141,12 @@ class Fit(Fitted):
 
     @cached_property
     def _covariance(self) -> Floats:
-        transform, gaps = self.solution.design.basis.transform, np.where(self._without_estimate == 0, 0, np.nan)
-        return transform @ self.solution.covariance @ transform.T + gaps + gaps[:, None]
+        transform = self.solution.design.basis.transform
+        covariance = transform.dot(self.solution.covariance).dot(transform.T)
+        if self.solution.faults:
+            gaps = self._without_estimate != 0
+            covariance[gaps] = covariance[:, gaps] = np.nan
+        return covariance
 
     @property
     def coef(self) -> pd.Series:
@@ -154,7 +155,7 @@ class Fit(Fitted):
 
     @property
     def se(self) -> pd.Series:
-        return pd.Series(np.sqrt(self._covariance.diagonal()), self._names, name="standard error")
+        return pd.Series(np.sqrt(self._covariance.diagonal()), self._names, name="standard error", copy=False)
 
     @property
     def vcov(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from lackfit.families.rows import Rows
 from lackfit.model.confounding import confounded_terms
 from lackfit.model.directions import Runaway
 from lackfit.model.separation import Separation
-from lackfit.model.side_limits import CERTAIN_LOGIT, VANISHED, excess_variance, side_runaways, squared_gaps
+from lackfit.model.side_limits import CERTAIN_LOGIT, VANISHED, excess_variance, squared_gaps
 from lackfit.model.specification import SIDES, Model
 from lackfit.text import counted
 
@@ -24,13 +24,19 @@ class Note(NamedTuple):
     message: str
 
 
-def notes_on(model: Model, estimate: Estimate, rows: Rows, separation: Separation | None) -> Iterator[Note]:
+def faults_of(
+    model: Model, estimate: Estimate, separation: Separation | None, runaways: dict[str, Runaway]
+) -> Iterator[Note]:
+    """What makes some estimates unusable."""
     if separation is not None:
         yield _separation(model, separation)
-    runaways = side_runaways(model, estimate.x, rows, separation)
     if not estimate.converged or _is_unbounded(model, runaways.get("dispersion")):
         yield _convergence(model, separation is not None)
     yield from _aliased(model)
+
+
+def remarks_on(model: Model, estimate: Estimate, rows: Rows, runaways: dict[str, Runaway]) -> Iterator[Note]:
+    """Singularity, and a poor approximation."""
     if model.mean.random:
         yield from (_singular((name,), fault, remedy) for name, fault, remedy in confounded_terms(model))
         yield from _singular_terms(model, estimate)

@@ -14,8 +14,10 @@ from lackfit.engine.joint import fixed_information, leverage
 from lackfit.engine.optimizer import positive_inverse
 from lackfit.errors import LackfitError
 from lackfit.families.rows import Rows
-from lackfit.model.notes import Note, notes_on
+from lackfit.model.directions import Runaway
+from lackfit.model.notes import Note, faults_of, remarks_on
 from lackfit.model.separation import Separation, find_separation
+from lackfit.model.side_limits import side_runaways
 from lackfit.model.specification import Model
 from lackfit.targets.effects import add_effects, block_loadings, effect_sd, sample_effects
 from lackfit.targets.marginal import Marginal
@@ -40,7 +42,7 @@ class Solution:
     @property
     def converged(self) -> bool:
         """Under a dispersion formula the search can also come to rest where the likelihood has no maximum."""
-        notes = self.notes if "dispersion" in self.model.sides else ()
+        notes = self.faults if "dispersion" in self.model.sides else ()
         return self.estimate.converged and not any(note.topic == "convergence" for note in notes)
 
     @property
@@ -148,8 +150,16 @@ class Solution:
         return find_separation(self.design, self.estimate.x, self.conditional, self.model.sample.response)
 
     @cached_property
+    def _runaways(self) -> dict[str, Runaway]:
+        return side_runaways(self.model, self.estimate.x, self.conditional, self.separation) if self.model.sides else {}
+
+    @cached_property
+    def faults(self) -> tuple[Note, ...]:
+        return tuple(faults_of(self.model, self.estimate, self.separation, self._runaways))
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return tuple(notes_on(self.model, self.estimate, self.conditional, self.separation))
+        return (*self.faults, *remarks_on(self.model, self.estimate, self.conditional, self._runaways))
 
 
 def solve(model: Model, near: Estimate | None = None) -> Solution:
