@@ -30,6 +30,12 @@ def test_a_tie_keeps_its_estimate():
     assert_allclose(fit.predict(scale="link"), [-np.inf] * 2 + [np.log(2)] * 3 + [np.inf], atol=1e-4)
 
 
+def limit_of(row, gains):
+    zeros = np.zeros(len(gains))
+    falls, rises = (optimize.linprog(s * row, -gains, zeros, bounds=(-1, 1)).fun < -1e-9 for s in (1, -1))
+    return np.nan if falls and rises else np.inf if rises else -np.inf
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_limits_against_linear_programmes(seed):
     rng = np.random.default_rng(seed)
@@ -37,14 +43,26 @@ def test_limits_against_linear_programmes(seed):
     y = x[:, 0] + 0.3 * x[:, 1] > 0
     fit = lf.fit("y ~ a + b + c", pd.DataFrame(x, columns=list("abc")).assign(y=y), family="binomial")
     gains = np.column_stack([np.ones(40), x]) * (2 * y - 1)[:, None]
-
-    def limit(row):
-        falls, rises = (optimize.linprog(s * row, -gains, np.zeros(40), bounds=(-1, 1)).fun < -1e-9 for s in (1, -1))
-        return np.nan if falls and rises else np.inf if rises else -np.inf
-
-    assert_array_equal(fit.coef, [limit(row) for row in np.eye(4)])
+    assert_array_equal(fit.coef, [limit_of(row, gains) for row in np.eye(4)])
     predicted = fit.predict(pd.DataFrame(new, columns=list("abc")), scale="link")
-    assert_array_equal(predicted, [limit(np.array([1, *row])) for row in new])
+    assert_array_equal(predicted, [limit_of(np.array([1, *row]), gains) for row in new])
+
+
+def test_limits_where_each_level_is_separated_along_its_own_line():
+    rng = np.random.default_rng(60)
+    data, new = (
+        pd.DataFrame({"x": rng.normal(size=count).round(1), "f": np.resize(list("abc"), count)})
+        for count in (rng.integers(10, 25), 12)
+    )
+    data["y"] = rng.binomial(1, stats.logistic.cdf(2 * stats.zscore(data["x"], ddof=1) + 2 * (data["f"] == "c")))
+
+    def columns(rows):
+        levels = pd.get_dummies(rows["f"]).to_numpy(float)
+        return np.hstack([levels, levels * rows[["x"]].to_numpy()])
+
+    gains = columns(data) * (2 * data[["y"]].to_numpy() - 1)
+    predicted = lf.fit("y ~ x * f", data, family="binomial").predict(new, scale="link")
+    assert_array_equal(predicted, [limit_of(row, gains) for row in columns(new)])
 
 
 def test_two_empty_levels_have_no_difference():

@@ -64,18 +64,29 @@ class _Cone:
         self.witness = np.zeros(rays.shape[1])  # no ray leans towards it, so what does is outside
 
     def holds(self, point: Floats) -> bool:
-        from scipy.optimize import nnls
-
         while point @ self.witness <= _ROUNDING:
-            left = point - nnls(self.needed.T, point, maxiter=100 * len(self.needed))[0] @ self.needed
+            left = self._left_of(point)
             if (gap := np.linalg.norm(left)) <= _ROUNDING:
                 return True
             leanings = self.rays @ left / gap
             if leanings.max() <= _ROUNDING:
                 self.witness = left / gap
                 break
-            self.needed = np.vstack([self.needed, self.rays[leanings.argmax()]])
+            if (self.needed == (ray := self.rays[leanings.argmax()])).all(axis=1).any():
+                break  # Only rounding can ask for a ray twice.
+            self.needed = np.vstack([self.needed, ray])
         return False
+
+    def _left_of(self, point: Floats) -> Floats:
+        """What remains beyond the nearest mixture of the needed rays."""
+        from scipy.optimize import lsq_linear, nnls
+
+        weights = nnls(self.needed.T, point, maxiter=100 * len(self.needed))[0]
+        leanings = self.needed @ (point - weights @ self.needed)
+        # nnls is far quicker, but can stop short among rays at right angles, as those of different levels are.
+        if leanings.max() > 1e-12 or abs(leanings @ weights) > 1e-12:
+            weights = lsq_linear(self.needed.T, point, (0, np.inf), "bvls", 1e-14).x
+        return point - weights @ self.needed
 
 
 def _bearings(vectors: Floats) -> tuple[Floats, Integers]:
