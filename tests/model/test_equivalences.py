@@ -163,3 +163,10 @@ def test_transforms_predict_from_their_training_state(term):
     data = sample("poisson")
     fit = fit_to(data, "poisson", term)
     assert_allclose(fit.predict(data[3:6]), fit.fitted()[3:6])
+
+
+@pytest.mark.filterwarnings("ignore::lackfit.LackfitWarning")
+def test_a_refit_of_a_mixture_finds_the_highest_maximum():
+    data, y = sample("nbinom2", 60, zeros=0.2), sample("nbinom2", 60, 35, zeros=0.2)["y"]
+    first, fresh = (fit_to(rows, "nbinom2", "x", zero_inflation="~ x") for rows in (data, data.assign(y=y)))
+    assert first.refit(y).loglik == pytest.approx(fresh.loglik, abs=1e-6)

@@ -321,7 +321,9 @@ class Fit(Fitted):
                 )
             values = values.spread(events) * (old.size if old.tallied else 1)
         model = self.model.with_response(self.model.reader().checked(values, old.size))
-        return announced(solve(model, near=self.solution.estimate))
+        # These likelihoods can have several maxima, and only a search from the start looks for the highest.
+        has_several = model.likelihood.is_mixture or self.family.has_power
+        return announced(solve(model, near=None if has_several else self.solution.estimate))
 
     def by_cluster(self, name: str | None = None, *, refit: bool = False, executor: Any = None) -> pd.DataFrame:
         """A row for each cluster of a grouping factor, or of any column of the data.
