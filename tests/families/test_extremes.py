@@ -85,3 +85,9 @@ def test_binary_links_are_exact_in_both_tails(link):
     rows = truth.rows_of("binomial", eta, link)
     assert_allclose(rows.log_density(1.0), laws[link].logcdf(eta), rtol=1e-9, atol=1e-15)
     assert_allclose(rows.log_density(0.0), laws[link].logsf(eta), rtol=1e-9, atol=1e-15)
+
+
+def test_far_below_a_huge_tweedie_mean_lies_little_but_the_atom_at_zero():
+    eta, phi, power = np.array([30.0, 40.0, 50.0]), 2.0, 1.4
+    rows = truth.rows_of("tweedie", eta, "log", dispersion=phi, power=power)
+    assert_allclose(rows.tails(np.full(3, 7.5)).below, -np.exp((2 - power) * eta) / (phi * (2 - power)), rtol=1e-6)
