@@ -221,7 +221,8 @@ class Rows:
             # Rounding can hide the slope of so small a density; the tail is never longer than the support.
             room = y if direction < 0 and self.family.support != "real" else np.inf
             room = 1 - y if self.family.support == "unit" and direction > 0 else room
-            tail = here + np.log(np.fmin(np.abs((inner - y) / (self.log_density(inner) - here)), room))
+            log_length = np.log(np.abs(inner - y)) - np.log(np.abs(self.log_density(inner) - here))
+            tail = here + np.fmin(log_length, np.log(room))
             has_atom = direction < 0 and self.family.support == "nonnegative"
             return np.logaddexp(tail, self.log_density(0 * y)) if has_atom else tail
         lowest, highest = int(self.family.truncated), self.size if self.family.has_trials else np.inf
