@@ -159,3 +159,11 @@ def test_nearly_as_many_predictors_as_rows():
 def test_the_term_that_separates_is_named_first():
     fit = lf.fit("y ~ f + w + x", sample("binomial").assign(y=lambda d: d["x"] > 0), family="binomial")
     assert fit.notes[0].terms[0] == "x"
+
+
+def test_separation_is_found_under_an_interaction_far_from_the_origin():
+    tenths = [-5, 19, 9, -4, 2, 10, -2, -1, 22, 6, -5, 3, 23, -27, -9, -17, -8]
+    y = [0, 1, 1, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 0, 0, 0, 0]
+    data = {"x": 1000 + np.array(tenths) / 10, "f": np.resize(list("abc"), 17), "y": y}
+    fit = lf.fit("y ~ x * f", data, family="binomial")
+    assert fit.notes[0].topic == "separation" and fit.coef["x"] == np.inf

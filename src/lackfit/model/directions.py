@@ -68,7 +68,10 @@ class Directions:
             gram = np.asarray(sum(part @ part.T for part in parts))
         whitening = np.linalg.inv(np.linalg.cholesky(self.basis.gram))
         shares, vectors = np.linalg.eigh(whitening @ gram @ whitening.T)
-        return vectors[:, shares < 1e-10].T @ whitening
+        directions = vectors.T @ whitening
+        # Large coefficients that nearly cancel, as for a year times a factor, leave more rounding in a share.
+        rounding = 1e-14 * np.square(np.abs(directions) @ np.sqrt(gram.diagonal().clip(min=0)))
+        return directions[shares < 1e-10 + rounding]
 
     def _gains(self, directions: Floats, sides: Floats) -> Floats:
         """How far each direction carries each row that has a side towards it."""
