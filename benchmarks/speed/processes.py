@@ -57,10 +57,11 @@ def one_fit(rows):
 
 
 def growth():
+    """The median of five processes."""
     print("| Rows | Clusters | Seconds | Cores busy | Peak memory, GB |\n| --- | --- | --- | --- | --- |")
     for rows in (100_000, 1_000_000, 10_000_000):
-        with ProcessPoolExecutor(1) as fresh:
-            seconds, cores, memory = fresh.submit(one_fit, rows).result()
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+            seconds, cores, memory = sorted(fresh.map(one_fit, [rows] * 5))[2]
         print(f"| {rows:,} | {rows // 100:,} | {seconds:.3g} | {cores:.1f} | {memory:.2f} |", flush=True)
 
 

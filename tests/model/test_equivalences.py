@@ -170,3 +170,13 @@ def test_a_refit_of_a_mixture_finds_the_highest_maximum():
     data, y = sample("nbinom2", 60, zeros=0.2), sample("nbinom2", 60, 35, zeros=0.2)["y"]
     first, fresh = (fit_to(rows, "nbinom2", "x", zero_inflation="~ x") for rows in (data, data.assign(y=y)))
     assert first.refit(y).loglik == pytest.approx(fresh.loglik, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::lackfit.LackfitWarning")
+def test_a_refit_that_ends_at_a_limit_has_the_standard_errors_of_a_fresh_fit():
+    data = sample("truncated_nbinom2")
+    first = fit_to(data, "truncated_nbinom2", "x + f + (1 | g)", quadrature=1)
+    for seed in range(12):
+        y = 1 + np.random.default_rng(seed).poisson(0.1, len(data))
+        fresh = fit_to(data.assign(y=y), "truncated_nbinom2", "x + f + (1 | g)", quadrature=1)
+        assert_allclose(first.refit(y).se, fresh.se, rtol=5e-3)

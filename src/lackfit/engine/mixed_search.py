@@ -76,7 +76,7 @@ def estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estima
     estimate = settle(objective, search, near.directions)
     # Directions that suit another response may be too long or short to measure this one's Hessian along.
     ratios = (estimate.stepping.diagonal() / near.stepping.diagonal())[design.mean_span].tolist()
-    return estimate if all(1e-2 < ratio < 1e2 for ratio in ratios) else None
+    return estimate if all(1e-2 < ratio < 1e2 for ratio in ratios) and not _has_loose_extras(design, estimate) else None
 
 
 def _has_loose_extras(design: Design, estimate: Estimate) -> bool:
