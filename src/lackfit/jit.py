@@ -37,13 +37,13 @@ def _compiled(function: Callable[..., Any], decorator: Callable[..., Any]) -> An
 
 def kernel(function: Function) -> Function:
     """Compile a loop over arrays, to be called from Python."""
-    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, **_OPTIONS)))
+    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)))
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorize."""
     options: dict[str, Any] = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
-    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, **options)))
+    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **options)))
 
 
 def subroutine(function: Function) -> Function:

@@ -1,5 +1,7 @@
 """Models that are the same in theory give the same answers."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -172,11 +174,11 @@ def test_a_refit_of_a_mixture_finds_the_highest_maximum():
     assert first.refit(y).loglik == pytest.approx(fresh.loglik, abs=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::lackfit.LackfitWarning")
 def test_a_refit_that_ends_at_a_limit_has_the_standard_errors_of_a_fresh_fit():
     data = sample("truncated_nbinom2")
     first = fit_to(data, "truncated_nbinom2", "x + f + (1 | g)", quadrature=1)
-    for seed in range(12):
+    for seed in range(40):
         y = 1 + np.random.default_rng(seed).poisson(0.1, len(data))
-        fresh = fit_to(data.assign(y=y), "truncated_nbinom2", "x + f + (1 | g)", quadrature=1)
-        assert_allclose(first.refit(y).se, fresh.se, rtol=5e-3)
+        with warnings.catch_warnings(action="ignore", category=lf.LackfitWarning):
+            fresh = fit_to(data.assign(y=y), "truncated_nbinom2", "x + f + (1 | g)", quadrature=1)
+            assert_allclose(first.refit(y).se, fresh.se, rtol=5e-3)

@@ -11,10 +11,9 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.cholesky import factorize, invert, multiply_rows, solve_in_place, takes_long
-from lackfit.engine.extras import extras_at
 from lackfit.engine.laplace import Effects, Modes, add_loaded, add_sums
 from lackfit.engine.matrix import Matrix
-from lackfit.engine.problem import Problem, set_jets
+from lackfit.engine.problem import Problem, extras_of, set_jets
 from lackfit.jit import kernel, subroutine
 from lackfit.threads import interruptibly
 
@@ -56,7 +55,7 @@ def _bend(problem: Problem, effects: Effects, x: Floats, state: Modes, forms: Fl
     for i in range(rows):
         work[i] = state.eta[i] + _NUDGE * (1.0 if effects.is_exponential else abs(state.eta[i]) + 1e-100)
         weights[i] = -0.5 * jets[3, i] * forms[i]
-    set_jets(problem, extras_at(problem.sides, x, -1, 0.0), work, nudged)
+    set_jets(problem, extras_of(problem, x), work, nudged)
     _absorb(effects, state, weights, weights)
     for i in range(rows):
         fourth = (nudged[3, i] - jets[3, i]) / (work[i] - state.eta[i])

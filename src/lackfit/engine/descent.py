@@ -81,7 +81,7 @@ def _descend(
         else:
             factor, selected = np.empty(effects.storage_size), np.empty(effects.storage_size)
             value, constant, state, new_forms = approximate(
-                problem, effects, trial, modes, factor, False, selected, slope
+                problem, effects, trial, modes, factor, np.bool_(False), selected, slope
             )
             new_modes, new_eta = state[0], state[4]
         total = value - constant

@@ -11,10 +11,9 @@ import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, solve_in_place
-from lackfit.engine.extras import extras_at
 from lackfit.engine.layout import Layout
 from lackfit.engine.matrix import cross_sums
-from lackfit.engine.problem import Problem, copy, finish, fixed_predictor, set_jets
+from lackfit.engine.problem import Problem, extras_of, copy, finish, fixed_predictor, set_jets
 from lackfit.families.kernels import Likelihood
 from lackfit.jit import kernel, subroutine
 
@@ -149,7 +148,7 @@ def approximate(
     It fills in `factor`. If `gradient` is empty it stops at the modes; otherwise it fills in that and `inverse`.
     """
     layout, rows, count = effects.layout, problem.offset.size, start.size
-    extras, fixed = extras_at(problem.sides, x, -1, 0.0), fixed_predictor(problem, x)
+    extras, fixed = extras_of(problem, x), fixed_predictor(problem, x)
     modes, pull, step, eta = np.empty(count), np.empty(count), np.empty(count), np.empty(rows)
     copy(start, modes)
     loadings, jets = np.empty(layout.effects.shape), np.empty((problem.jet_rows, rows))

@@ -29,6 +29,11 @@ def copy(source: Floats, target: Floats) -> None:
 
 
 @subroutine
+def extras_of(problem: Problem, x: Floats) -> Floats:
+    return extras_at(problem.sides, x, np.int64(-1), 0.0)
+
+
+@subroutine
 def fixed_predictor(problem: Problem, x: Floats) -> Floats:
     eta = np.empty(problem.offset.size)
     copy(problem.offset, eta)
@@ -53,7 +58,7 @@ def finish(problem: Problem, extras: Floats, by_row: Floats, gradient: Floats) -
 @kernel
 def sum_rows(problem: Problem, x: Floats, gradient: Floats) -> tuple[float, float, Floats, Floats]:
     """The value, the constant that is to be taken from it, the linear predictor and the jets."""
-    extras, eta = extras_at(problem.sides, x, -1, 0.0), fixed_predictor(problem, x)
+    extras, eta = extras_of(problem, x), fixed_predictor(problem, x)
     jets, by_row = np.empty((problem.jet_rows, eta.size)), np.empty((problem.jet_rows // 3, eta.size))
     set_jets(problem, extras, eta, jets)
     value = 0.0
