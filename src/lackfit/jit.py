@@ -35,20 +35,25 @@ def _compiled(function: Callable[..., Any], decorator: Callable[..., Any]) -> An
         return decorator(cache=False)(function)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a loop over arrays, to be called from Python."""
-    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)))
+def kernel(function: Function, **changes: Any) -> Function:
+    """Compile a loop over arrays, to be called from Python or from other kernels."""
+    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True} | changes
+    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, **options)))
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorize."""
-    options: dict[str, Any] = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
-    return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True, **options)))
+    return kernel(function, fastmath={"contract", "reassoc"})
 
 
 def subroutine(function: Function) -> Function:
     """Let kernels call a function. It gets no entry from Python, which shortens compilation."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A step of a kernel that is compiled only as its part, since each level of calls compiles all below it again."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def callback(function: Callable[..., None], name: str, signature: Any) -> Any:

@@ -213,7 +213,10 @@ def test_cut_refuses(term, message):
 def test_a_value_on_a_quantile_falls_as_in_r():
     data = {"y": np.ones(29), "x": np.arange(29)}
     term = built("y ~ cut(x, quantile(x, seq(0, 1, length.out = 29)), FALSE, TRUE)", data).mean.terms[1]
-    assert_array_equal(term.values[0], [1, 1, 2, 3, 4, 6, 6, 7, 8, 9, 11, 11, 12, 14, 14, 15, 16, 17, 18, 20, 21, 21, 22, 23, 24, 25, 27, 28, 28])
+    assert_array_equal(
+        term.values[0],
+        [1, 1, 2, 3, 4, 6, 6, 7, 8, 9, 11, 11, 12, 14, 14, 15, 16, 17, 18, 20, 21, 21, 22, 23, 24, 25, 27, 28, 28],
+    )
 
 
 def test_inf_is_a_column_except_among_constants():

@@ -1,5 +1,6 @@
 """Results go to standard output, and everything else to standard error as plain lines."""
 
+import gc
 import io
 import os
 import sys
@@ -62,6 +63,7 @@ def compilation_notice() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.is_given:
                 self.is_given = True
+                gc.freeze()  # Or the collector would walk all imported modules again and again.
                 say("Compiling for this kind of model. That takes some seconds, and only the first time.")
 
         def on_end(self, _: event.Event) -> None:

@@ -13,7 +13,7 @@ from numba.extending import get_cython_function_address
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.layout import Layout
-from lackfit.jit import call_address, kernel, subroutine
+from lackfit.jit import call_address, kernel
 from lackfit.threads import interruptibly
 
 _LOWER = ord("L")  # Fortran's lower triangle is the upper one by rows.
@@ -43,7 +43,7 @@ def column_count(layout: Layout) -> int:
     return layout.starts.size - 1 + layout.dense_size
 
 
-@subroutine
+@kernel
 def _call_lapack(address: int, size: int, block: Floats) -> bool:
     flags = np.empty(3, np.int32)
     flags[0], flags[1], flags[2] = _LOWER, size, 0
@@ -74,7 +74,7 @@ def invert_if_positive(routines: Lapack, matrix: Floats) -> bool:
     return True
 
 
-@subroutine
+@kernel
 def factorize(
     routines: Lapack, layout: Layout, loadings: Floats, bends: Floats, ceiling: float, factor: Floats
 ) -> float:
@@ -125,7 +125,7 @@ def factorize(
     return log_determinant
 
 
-@subroutine
+@kernel
 def solve_in_place(routines: Lapack, layout: Layout, factor: Floats, vectors: Floats) -> None:
     """`vectors` is flat, and holds right-hand sides one after another."""
     starts, indices = layout.starts, layout.indices
@@ -148,29 +148,17 @@ def solve_in_place(routines: Lapack, layout: Layout, factor: Floats, vectors: Fl
             vectors[first + j] = value
 
 
-@kernel
-def _solve(routines: Lapack, layout: Layout, factor: Floats, vectors: Floats) -> None:
-    solve_in_place(routines, layout, factor, vectors)
-
-
 def solve(layout: Layout, factor: Floats, vectors: Floats) -> Floats:
     """H⁻¹ times each row of `vectors`."""
     solved = np.array(vectors, order="C")
-    _solve(lapack(), layout, factor, solved.reshape(-1))
+    solve_in_place(lapack(), layout, factor, solved.reshape(-1))
     return solved
-
-
-@kernel
-def _factorize(
-    routines: Lapack, layout: Layout, loadings: Floats, bends: Floats, ceiling: float, factor: Floats
-) -> None:
-    factorize(routines, layout, loadings, bends, ceiling, factor)
 
 
 def factor_with(layout: Layout, loadings: Floats, weights: Floats) -> Floats:
     """The factor for row weights, with negative ones taken as zero."""
     factor = np.empty(storage_size(layout))
-    interruptibly(takes_long(layout), _factorize, lapack(), layout, loadings, -weights, 0.0, factor)
+    interruptibly(takes_long(layout), factorize, lapack(), layout, loadings, -weights, 0.0, factor)
     return factor
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.families.kernels import DISPERSION, POWER, ZERO_LOGIT
-from lackfit.jit import call_address, kernel, subroutine, summing_kernel
+from lackfit.jit import call_address, inlined, kernel, subroutine
 
 # Each extra's columns, and each one's offset. Both have a value a row, or one for all rows, or none if it is unused.
 Sides = tuple[tuple[Floats, ...], tuple[Floats, ...]]
@@ -29,7 +29,7 @@ def from_predictor(extra: int, predictor: Any) -> Any:
     return 1 + exponential / (1 + exponential) if extra == POWER else exponential
 
 
-@subroutine
+@inlined
 def _first_coefficient(sides: Sides, count: int) -> int:
     return count - sides[0][DISPERSION].shape[0] - sides[0][POWER].shape[0] - sides[0][ZERO_LOGIT].shape[0]
 
@@ -54,7 +54,7 @@ def extras_at(sides: Sides, x: Floats, nudged: int, nudge: float) -> Floats:
     return extras
 
 
-@summing_kernel
+@kernel
 def add_constants(constants: int, sides: Sides, data: Floats, extras: Floats, by_row: Floats) -> float:
     """The part of the log-likelihood that depends on extras and not on the mean, by the loop at the address
     `constants`. Its derivatives are taken from `by_row`, whose rows are for the mean and each extra in use."""
@@ -70,7 +70,7 @@ def add_constants(constants: int, sides: Sides, data: Floats, extras: Floats, by
     return total
 
 
-@summing_kernel
+@kernel
 def set_extras_gradient(sides: Sides, by_row: Floats, gradient: Floats) -> None:
     first, position = _first_coefficient(sides, gradient.size), 0
     for extra in range(3):

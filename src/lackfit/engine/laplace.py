@@ -13,9 +13,9 @@ from lackfit.arrays import Floats, Integers
 from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, solve_in_place
 from lackfit.engine.layout import Layout
 from lackfit.engine.matrix import cross_sums
-from lackfit.engine.problem import Problem, extras_of, copy, finish, fixed_predictor, set_jets
+from lackfit.engine.problem import Problem, copy, extras_of, finish, fixed_predictor, set_jets
 from lackfit.families.kernels import Likelihood
-from lackfit.jit import kernel, subroutine
+from lackfit.jit import inlined, kernel, subroutine
 
 # In squared conditional SDs of the worst mode. What is left is corrected to first order in the value and gradient.
 _TOLERANCE = 1e-10
@@ -73,7 +73,7 @@ def add_sums(columns: Integers, loadings: Floats, by_row: Floats, out: Floats) -
             out[columns[s, i]] += loadings[s, i] * by_row[i]
 
 
-@subroutine
+@inlined
 def _newton(
     problem: Problem, effects: Effects, extras: Floats, fixed: Floats, reach: float, has_factor: bool, state: Modes
 ) -> float:
@@ -176,7 +176,7 @@ def _zeros(height: int, width: int) -> Floats:
     return zeros
 
 
-@subroutine
+@inlined
 def _load(effects: Effects, x: Floats, loadings: Floats) -> float:
     """Fill in A = ZΛ; gives Λ's largest entry."""
     (rows, columns), largest = effects.root_entries, 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from lackfit.arrays import Floats
 from lackfit.engine.extras import Sides, add_constants, extras_at, set_extras_gradient
 from lackfit.engine.matrix import Arrays, add_product, set_column_sums
-from lackfit.jit import call_address, kernel, subroutine
+from lackfit.jit import call_address, inlined, kernel, subroutine
 
 
 class Problem(NamedTuple):
@@ -28,12 +28,12 @@ def copy(source: Floats, target: Floats) -> None:
         target[i] = source[i]
 
 
-@subroutine
+@inlined
 def extras_of(problem: Problem, x: Floats) -> Floats:
     return extras_at(problem.sides, x, np.int64(-1), 0.0)
 
 
-@subroutine
+@inlined
 def fixed_predictor(problem: Problem, x: Floats) -> Floats:
     eta = np.empty(problem.offset.size)
     copy(problem.offset, eta)
@@ -41,12 +41,12 @@ def fixed_predictor(problem: Problem, x: Floats) -> Floats:
     return eta
 
 
-@subroutine
+@inlined
 def set_jets(problem: Problem, extras: Floats, eta: Floats, jets: Floats) -> None:
     call_address(problem.family, (eta.size, extras.shape[1], problem.data, extras, eta, jets))
 
 
-@subroutine
+@inlined
 def finish(problem: Problem, extras: Floats, by_row: Floats, gradient: Floats) -> float:
     """Fill in the gradient in all but Λ, from the derivatives in each row's predictors. Gives the constant."""
     constant = add_constants(problem.constants, problem.sides, problem.data, extras, by_row)
