@@ -11,6 +11,7 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
+from statistics import median
 
 CHECK = ["check", "cbpp", "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)", "--family", "binomial"]
 
@@ -39,7 +40,7 @@ def startup():
 
 
 def one_fit(rows):
-    """Seconds, cores kept busy, and the whole process's peak memory in GB, the data's included."""
+    """Seconds for a first fit and a second, cores kept busy, and the whole process's peak memory in GB, the data's included."""
     import numpy as np
     import pandas as pd
 
@@ -50,19 +51,27 @@ def one_fit(rows):
     columns["y"] = rng.poisson(np.exp(0.2 * columns["x0"] + 0.7 * rng.normal(size=rows // 100)[columns["g"]]))
     data, formula = pd.DataFrame(columns, copy=False), "y ~ x0 + x1 + x2 + x3 + x4 + (1 | g)"
     lf.fit(formula, data.head(50_000), family="poisson")
-    start, cpu = time.perf_counter(), time.process_time()
-    assert lf.fit(formula, data, family="poisson").converged
-    seconds = time.perf_counter() - start
-    return seconds, (time.process_time() - cpu) / seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+    def timed():
+        start, cpu = time.perf_counter(), time.process_time()
+        assert lf.fit(formula, data, family="poisson").converged
+        seconds = time.perf_counter() - start
+        return seconds, (time.process_time() - cpu) / seconds
+
+    first, memory = timed()[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return first, *timed(), memory
 
 
 def growth():
     """The median of five processes."""
-    print("| Rows | Clusters | Seconds | Cores busy | Peak memory, GB |\n| --- | --- | --- | --- | --- |")
+    print(
+        "| Rows | Clusters | First fit, s | Second fit, s | Cores busy | Peak memory, GB |\n| --- | --- | --- | --- "
+        "| --- | --- |"
+    )
     for rows in (100_000, 1_000_000, 10_000_000):
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
-            seconds, cores, memory = sorted(fresh.map(one_fit, [rows] * 5))[2]
-        print(f"| {rows:,} | {rows // 100:,} | {seconds:.3g} | {cores:.1f} | {memory:.2f} |", flush=True)
+            first, second, cores, memory = map(median, zip(*fresh.map(one_fit, [rows] * 5), strict=True))
+        print(f"| {rows:,} | {rows // 100:,} | {first:.3g} | {second:.3g} | {cores:.1f} | {memory:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

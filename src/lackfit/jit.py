@@ -37,7 +37,7 @@ def _compiled(function: Callable[..., Any], decorator: Callable[..., Any]) -> An
 
 def kernel(function: Function, **changes: Any) -> Function:
     """Compile a loop over arrays, to be called from Python or from other kernels."""
-    options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True} | changes
+    options: dict[str, Any] = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True} | changes
     return cast(Function, _compiled(function, lambda cache: numba.njit(cache=cache, **options)))
 
 

@@ -79,9 +79,10 @@ def _descend(
             value, constant, new_eta, _ = sum_rows(problem, trial, slope)
             new_modes, new_forms = modes, forms
         else:
+            has_factor = np.bool_(False)  # A literal would compile a second copy.
             factor, selected = np.empty(effects.storage_size), np.empty(effects.storage_size)
             value, constant, state, new_forms = approximate(
-                problem, effects, trial, modes, factor, np.bool_(False), selected, slope
+                problem, effects, trial, modes, factor, has_factor, selected, slope
             )
             new_modes, new_eta = state[0], state[4]
         total = value - constant

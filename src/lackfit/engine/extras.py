@@ -35,7 +35,7 @@ def _first_coefficient(sides: Sides, count: int) -> int:
 
 
 @kernel
-def extras_at(sides: Sides, x: Floats, nudged: int, nudge: float) -> Floats:
+def extras_at(sides: Sides, x: Floats, nudged: int | np.int64, nudge: float) -> Floats:
     """The extras as family kernels read them, after adding `nudge` to one's predictor."""
     width, first = 1, _first_coefficient(sides, x.size)
     for extra in range(3):

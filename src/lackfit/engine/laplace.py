@@ -139,7 +139,7 @@ def approximate(
     x: Floats,
     start: Floats,
     factor: Floats,
-    has_factor: bool,
+    has_factor: bool | np.bool_,
     inverse: Floats,
     gradient: Floats,
 ) -> tuple[float, float, tuple[Floats, Floats, Floats, Floats, Floats, Floats], Floats]:
@@ -155,7 +155,7 @@ def approximate(
     largest = _load(effects, x, loadings)
     state = Modes(modes, pull, step, loadings, eta, jets, factor)
     reach = 1.5 / (largest + 1e-300) if effects.is_exponential else math.inf
-    value, constant, forms = _newton(problem, effects, extras, fixed, reach, has_factor, state), 0.0, fixed
+    value, constant, forms = _newton(problem, effects, extras, fixed, reach, bool(has_factor), state), 0.0, fixed
     if gradient.size and math.isfinite(value):
         products, by_row = np.empty(loadings.shape), _zeros(problem.jet_rows // 3, rows)
         invert(effects.routines, layout, factor, inverse)

@@ -30,7 +30,7 @@ def copy(source: Floats, target: Floats) -> None:
 
 @inlined
 def extras_of(problem: Problem, x: Floats) -> Floats:
-    return extras_at(problem.sides, x, np.int64(-1), 0.0)
+    return extras_at(problem.sides, x, np.int64(-1), 0.0)  # A literal would compile a second copy.
 
 
 @inlined
