@@ -40,7 +40,7 @@ def startup():
 
 
 def one_fit(rows):
-    """Seconds for a first fit and a second, cores kept busy, and the whole process's peak memory in GB, the data's included."""
+    """Seconds for a first fit and a second, cores kept busy, and the process's peak memory in GB."""
     import numpy as np
     import pandas as pd
 
@@ -64,10 +64,8 @@ def one_fit(rows):
 
 def growth():
     """The median of five processes."""
-    print(
-        "| Rows | Clusters | First fit, s | Second fit, s | Cores busy | Peak memory, GB |\n| --- | --- | --- | --- "
-        "| --- | --- |"
-    )
+    print("| Rows | Clusters | First fit, s | Second fit, s | Cores busy | Peak memory, GB |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for rows in (100_000, 1_000_000, 10_000_000):
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
             first, second, cores, memory = map(median, zip(*fresh.map(one_fit, [rows] * 5), strict=True))
