@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lackfit.report import Report as Report
     from lackfit.report import check as check
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `lackfit --help` does not wait for NumPy, pandas and numba.
 _HOMES = {

@@ -52,10 +52,13 @@ def _one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-def cores_for(pieces: int) -> AbstractContextManager[None]:
-    """Around work that is spread over pieces. After any threaded call, BLAS's idle threads spin for a while on the
-    cores that the pieces need."""
-    return _one_blas_thread() if pieces > 1 else nullcontext()
+def cores_for(pieces: int, order: int) -> AbstractContextManager[None]:
+    """Around work that is spread over pieces, with matrices of up to this order.
+
+    After any threaded call, BLAS's idle threads spin for a while on the cores that the pieces need. NumPy and SciPy
+    each bring a BLAS, and on matrices of middling size the two do little but wait for each other.
+    """
+    return _one_blas_thread() if pieces > 1 or 24 < order < 600 else nullcontext()
 
 
 @contextmanager

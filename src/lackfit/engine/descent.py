@@ -22,8 +22,7 @@ _MOST_ROWS, _MOST_CROSSED_EFFECTS = 10_000, 100
 
 
 def is_small(design: Design) -> bool:
-    crossed = design.shards[0].layout.dense_size if design.blocks else 0
-    return design.size <= _MOST_ROWS and crossed <= _MOST_CROSSED_EFFECTS and len(design.shards) == 1
+    return design.size <= _MOST_ROWS and design.crossed_size <= _MOST_CROSSED_EFFECTS and len(design.shards) == 1
 
 
 def search_near(objective: Glm, x: Floats, inverse: Floats, tolerance: float, most_iterations: int) -> Search:
@@ -32,7 +31,7 @@ def search_near(objective: Glm, x: Floats, inverse: Floats, tolerance: float, mo
     part, taken = descend(objective, x, inverse, tolerance, most_iterations)
     point = objective.evaluate(x) if part is None else objective.total(x, iter([part]))
     search = minimize(objective, point, tolerance, inverse=inverse, most_iterations=most_iterations - taken)
-    return Search(search.point, search.decrement, search.step, taken + search.iterations, None)
+    return Search(search.point, search.decrement, search.step, taken + search.iterations, None, search.inverse)
 
 
 def descend(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -11,7 +12,7 @@ import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, Term, condition
-from lackfit.engine.extras import Sides, extras_at, sides_of
+from lackfit.engine.extras import NO_EXTRAS, Sides, extras_at, sides_of
 from lackfit.engine.layout import Block, Layout, Placement, elimination_order, lay_out, split_rows
 from lackfit.engine.matrix import Matrix, blocks_of_one_array
 from lackfit.engine.quadrature import MOST_EFFECTS
@@ -63,7 +64,7 @@ class Design:
         pieces: Sequence[Any] = (
             split_rows(self.blocks, self.chain_length, shard_rows) if blocks else slices(self.size, 2 * shard_rows)
         )
-        with cores_for(len(pieces)):
+        with cores_for(len(pieces), width):
             matrices, self.basis = condition(mean.terms, pieces, active)
         conditioned = {extra: condition(side.terms, pieces, active, coded=False) for extra, side in sides.items()}
         self.side_bases: dict[int, Basis] = {extra: basis for extra, (_, basis) in conditioned.items()}
@@ -79,6 +80,8 @@ class Design:
             return Shard(rows, matrix, offset, own_sides, sides_of(likelihood.extras, own_sides), *arrangement)
 
         self.shards = list(each(shard, range(len(pieces))))
+        self._is_whole = len(pieces) == 1 and not blocks  # one shard, in the rows' own order
+        self.crossed_size = self.shards[0].layout.dense_size if blocks else 0
         self.slots = _spans(len(block.effects) for block in self.blocks)
         self.slot_count = self.slots[-1].stop if blocks else 0
         free = np.eye(self.slot_count, dtype=bool)
@@ -114,6 +117,10 @@ class Design:
         limits[1, self.root_span] = 0.7
         return limits
 
+    def cores(self) -> AbstractContextManager[None]:
+        """Around any linear algebra on this design."""
+        return cores_for(len(self.shards), max(self.parameter_count, self.crossed_size))
+
     def root(self, x: Floats) -> Floats:
         root = np.zeros((self.slot_count, self.slot_count))
         root.put(self._root_places, x[self.root_span])
@@ -128,6 +135,8 @@ class Design:
         return extras_at(shard.side_arrays, x, nudged, nudge)
 
     def all_extras(self, x: Floats) -> Floats:
+        if not self.extra_spans:
+            return NO_EXTRAS
         if not self.side_bases:
             return self.extras(x, self.shards[0])
         return self.gather([self.extras(x, shard) for shard in self.shards])
@@ -138,7 +147,7 @@ class Design:
     def split(self, values: Floats) -> list[Floats]:
         """Each shard's part of an array with a column a row."""
         if len(self.shards) == 1:
-            return [values if isinstance(rows := self.shards[0].rows, slice) else values.take(rows, axis=1)]
+            return [values if self._is_whole else values.take(self.shards[0].rows, axis=1)]
         parts = blocks_of_one_array(len(values), [shard.mean.height for shard in self.shards])
 
         def fill(number: int) -> Floats:
@@ -149,7 +158,9 @@ class Design:
         return list(each(fill, range(len(parts))))
 
     def gather(self, parts: Iterable[Floats]) -> Floats:
-        """The inverse of `split`."""
+        """The inverse of `split`. It may give back its one part."""
+        if self._is_whole:
+            return next(iter(parts))
         whole = np.empty(0)
         for part, shard in zip(parts, self.shards, strict=True):
             if not whole.size:

@@ -12,6 +12,7 @@ from lackfit.jit import call_address, inlined, kernel, subroutine
 
 # Each extra's columns, and each one's offset. Both have a value a row, or one for all rows, or none if it is unused.
 Sides = tuple[tuple[Floats, ...], tuple[Floats, ...]]
+NO_EXTRAS = np.ones((3, 1))
 
 
 def sides_of(used: Sequence[int], formulas: Mapping[int, tuple[Floats, Floats | float]]) -> Sides:

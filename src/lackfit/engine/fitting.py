@@ -10,7 +10,6 @@ from lackfit.engine.estimate import Estimate
 from lackfit.engine.glm_search import estimate_glm
 from lackfit.engine.mixed_search import estimate_laplace, estimate_near
 from lackfit.engine.refinement import refine, with_nodes
-from lackfit.threads import cores_for
 
 # Several optima need few rows, and there further searches are cheap.
 _RESTARTED_ROWS = 1_000
@@ -26,7 +25,7 @@ def estimate_model(
 ) -> Estimate:
     """`data` holds response, size and weight. `near`, an estimate for other data, makes this a quick refit, which
     starts from there if it can and does not look for other optima."""
-    with cores_for(len(design.shards)):
+    with design.cores():
         return _estimate(design, data, nodes, restricted, near)
 
 

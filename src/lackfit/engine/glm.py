@@ -9,13 +9,12 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design, Shard
-from lackfit.engine.extras import add_constants
+from lackfit.engine.extras import NO_EXTRAS, add_constants
 from lackfit.engine.optimizer import Point
 from lackfit.engine.problem import Problem, sum_rows
 from lackfit.threads import each
 
 _NUDGE = 1e-5
-_NO_EXTRAS = np.ones((3, 1))
 
 # One shard's value, constant, gradient, curvature and state.
 Part = tuple[float, float, Floats, Any, Any]
@@ -62,7 +61,7 @@ class Glm:
             states.append(part[4])
         constant += self._fixed_constant
         total = float(value - constant)
-        if not math.isfinite(total + gradient.dot(gradient) + (0 if hessian is None else hessian.sum())):
+        if not math.isfinite(total + gradient.dot(gradient) + (0 if hessian is None else np.add.reduce(hessian, None))):
             total = math.inf
         return Point(x, total, gradient, hessian, 1e-7 + 1e-13 * (abs(value) + abs(constant)), states)
 
@@ -71,7 +70,7 @@ class Glm:
         """The part of the log-likelihood that no parameter changes, where kernels leave it out."""
         if self.likelihood.family.dispersion is not None:
             return 0.0
-        return float(sum(np.add.reduce(self.likelihood.constants(data, _NO_EXTRAS)[0]) for data in self.data))
+        return float(sum(np.add.reduce(self.likelihood.constants(data, NO_EXTRAS)[0]) for data in self.data))
 
     def _extras_curvature(self, x: Floats, number: int, eta: Floats, jets: Floats, *, with_mean: bool) -> Floats:
         """The Hessian's rows for the extras at a fixed mean, by nudging one extra in every row at once."""

@@ -11,7 +11,7 @@ from lackfit.engine.descent import descend
 from lackfit.engine.design import Design
 from lackfit.engine.estimate import Estimate, improves, is_optimum
 from lackfit.engine.glm import Glm
-from lackfit.engine.optimizer import Search, minimize, positive_inverse
+from lackfit.engine.optimizer import Search, minimize
 from lackfit.engine.start import glm_start, other_extras, other_spacings
 from lackfit.families.kernels import RESPONSE, WEIGHT
 
@@ -36,7 +36,7 @@ def _estimate(objective: Glm, data: Floats, near: Estimate | None, restarts: boo
     design = objective.design
     # A concave likelihood has one optimum, which any start reaches that is not already out at a limit.
     is_concave = design.likelihood.is_natural and not design.likelihood.extras
-    if near is not None and is_concave and near.covariance.diagonal().max(initial=0) < 25:
+    if near is not None and is_concave and not np.count_nonzero(near.covariance >= 25):
         x = near.x.copy()
         descend(objective, x, near.stepping.copy(), 1e-13 * design.size, 20)
         first = objective.evaluate(x, True)
@@ -49,14 +49,13 @@ def _estimate(objective: Glm, data: Floats, near: Estimate | None, restarts: boo
     point = search.point
     converged = is_optimum(design, search)
     x, value = point.x, point.value
-    if converged and not design.likelihood.is_bounded and np.abs(search.step).max(initial=0) < 1e-3:
+    if converged and not design.likelihood.is_bounded and not np.count_nonzero(np.abs(search.step) >= 1e-3):
         x, value = x + search.step, value - search.decrement / 2
-    covariance = positive_inverse(np.asarray(search.curvature))
     return Estimate(
         x=x,
         value=value,
-        covariance=covariance,
-        stepping=covariance,
+        covariance=search.inverse,
+        stepping=search.inverse,
         converged=converged,
         iterations=search.iterations + 1,
         eta=design.fixed_predictor(x),

@@ -36,6 +36,7 @@ class Search(NamedTuple):
     step: Floats  # the step that would be next
     iterations: int
     curvature: Floats | None  # the last that the objective gave
+    inverse: Floats  # of that curvature, with any updates since
 
 
 def positive_inverse(matrix: Floats) -> Floats:
@@ -83,7 +84,8 @@ def minimize(
         # Against the edge of a link's range, steps gain nothing although much is promised.
         stalls = stalls + 1 if point.value - reached.value < 1e-6 * min(decrement, 1) else 0
         point = reached
-    return Search(point, decrement if math.isfinite(point.value + decrement) else math.inf, step, iteration, curvature)
+    decrement = decrement if math.isfinite(point.value + decrement) else math.inf
+    return Search(point, decrement, step, iteration, curvature, inverse)
 
 
 def _holding(inverse: Any, held: Floats | None) -> Floats:

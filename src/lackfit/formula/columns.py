@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class Columns:
     offset: Floats | None
     random: tuple[RandomTerm, ...]
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """Of the fixed columns."""
         return tuple(name for term in self.terms for name in term.names)

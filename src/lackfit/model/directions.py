@@ -66,8 +66,9 @@ class Directions:
         else:
             parts = (shard.sides[self.extra][0][:, fixed_rows[shard.rows]] for shard in self.design.shards)
             gram = np.asarray(sum(part @ part.T for part in parts))
-        whitening = np.linalg.inv(np.linalg.cholesky(self.basis.gram))
-        shares, vectors = np.linalg.eigh(whitening @ gram @ whitening.T)
+        with self.design.cores():
+            whitening = np.linalg.inv(np.linalg.cholesky(self.basis.gram))
+            shares, vectors = np.linalg.eigh(whitening @ gram @ whitening.T)
         directions = vectors.T @ whitening
         # Large coefficients that nearly cancel, as for a year times a factor, leave more rounding in a share.
         rounding = 1e-14 * np.square(np.abs(directions) @ np.sqrt(gram.diagonal().clip(min=0)))

@@ -335,7 +335,8 @@ class Fit(Fitted):
                 raise LackfitError(f"Name the grouping: by_cluster({next(iter(self.sample.groups), 'column')!r}).")
             (name,) = self.sample.groups
         factor = self.sample.factor_of(name, "cluster")
-        table = cluster_table(self.solution, factor, name if isinstance(name, str) else "cluster")
+        with self.solution.design.cores():
+            table = cluster_table(self.solution, factor, name if isinstance(name, str) else "cluster")
         if not switch(refit, "refit"):
             return table
         from lackfit.inference.influence import with_exact_influence

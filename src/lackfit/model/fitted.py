@@ -226,15 +226,18 @@ class Fitted(ABC):
         computed["extreme"] = sample.spread(self._extreme_rows(values.get("deviance_conditional"))) == 1
         if "trials" in values:
             computed["single_trial"] = computed["trials"] == 1
-        own = {name: sample.frame[name].array for name in sample.columns}
+        own = sample.frame[list(sample.columns)]
         for name, factor in sample.groups.items():
             if name not in own:
                 codes = np.nan_to_num(sample.spread(factor.codes), nan=-1).astype(int)
-                own[name] = np.array([*factor.labels, None], object)[codes]
-        for name in own.keys() & computed.keys():
-            if not np.array_equal(pd.to_numeric(own[name], errors="coerce"), computed[name], equal_nan=True):
-                own[f"{name}_data"] = own.pop(name)
-        return pd.DataFrame(own | computed, sample.index)
+                own = own.assign(**{name: np.array([*factor.labels, None], object)[codes]})
+        for name in computed.keys() & own.columns:
+            if np.array_equal(pd.to_numeric(own[name], errors="coerce"), computed[name], equal_nan=True):
+                own = own.assign(**{name: computed.pop(name)})
+            else:
+                own = own.rename(columns={name: f"{name}_data"})
+        parts = own.reset_index(drop=True), pd.DataFrame(computed)
+        return pd.concat(parts, axis=1).set_axis(sample.index).rename_axis(columns=None)
 
     def plot(
         self,

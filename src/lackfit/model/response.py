@@ -56,7 +56,9 @@ class Response:
         return replace(self, data=np.ascontiguousarray(self.data[:, rows]))
 
     def with_values(self, y: Floats) -> "Response":
-        return replace(self, data=np.array([y, self.size, self.weight]), tallied=False)
+        data = self.data.copy()
+        data[RESPONSE] = y
+        return Response(self.label, data, self.levels)
 
 
 class Reader:

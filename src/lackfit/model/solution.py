@@ -107,7 +107,8 @@ class Solution:
 
     @cached_property
     def hat_values(self) -> Floats:
-        return leverage(self.design, self.estimate.x, self.weights)
+        with self.design.cores():
+            return leverage(self.design, self.estimate.x, self.weights)
 
     @cached_property
     def coefficients(self) -> Floats:

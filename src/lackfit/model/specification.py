@@ -106,10 +106,13 @@ class Model:
         sides = {name: side.take(rows) for name, side in self.sides.items()}
         return replace(self, sample=self.sample.take(rows), mean=self.mean.take(rows), sides=sides)
 
+    @cached_property
+    def _other_columns(self) -> tuple[str, ...]:
+        return tuple(name for name in self.sample.columns if name not in self.response_columns)
+
     def with_response(self, y: Floats) -> "Model":
         """The design is shared, not built again. The frame's response no longer belongs to the model."""
-        columns = tuple(name for name in self.sample.columns if name not in self.response_columns)
-        sample = replace(self.sample, response=self.sample.response.with_values(y), columns=columns)
+        sample = replace(self.sample, response=self.sample.response.with_values(y), columns=self._other_columns)
         model = replace(self, sample=sample, is_derived=True)
         vars(model)["design"] = self.design
         return model
