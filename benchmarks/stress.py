@@ -64,6 +64,8 @@ def unexplained(fit: lf.Fit, case: Case) -> Iterator[str]:
             for column in table.columns[table.columns.get_loc("observed") :]:
                 if column.startswith("working") and fit.model.likelihood.inflated and "separation" in topics:
                     continue  # A separated row's mean cannot move, yet extra zeros leave it a residual.
+                if column.startswith("working"):  # Beside a mean that underflows, it is beyond every float.
+                    table.loc[np.isinf(table[column]) & (table[f"fitted_{target}"] == 0), column] = 0
                 needs_leverage = column.startswith(("standardized", "cooks"))
                 results[column] = table[column][used & ~exact & has_df if needs_leverage else used]
     if fit.converged:

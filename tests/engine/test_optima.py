@@ -57,3 +57,7 @@ def test_no_likelihood_is_made_up_at_the_edge_of_a_link():
 
 def test_standard_errors_belong_to_the_optimum_and_not_to_a_plateau_beside_it():
     assert_allclose(laplace_fit(make_case(4475)).se, [1.3017, 0.9155, 1.3494], rtol=0.02)
+
+
+def test_a_variance_that_only_rounding_holds_up_is_no_optimum():
+    assert not laplace_fit(make_case(461)).converged

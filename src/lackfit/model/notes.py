@@ -25,12 +25,12 @@ class Note(NamedTuple):
 
 
 def faults_of(
-    model: Model, estimate: Estimate, separation: Separation | None, runaways: dict[str, Runaway]
+    model: Model, estimate: Estimate, rows: Rows, separation: Separation | None, runaways: dict[str, Runaway]
 ) -> Iterator[Note]:
     """What makes some estimates unusable."""
     if separation is not None:
         yield _separation(model, separation)
-    if not estimate.converged or _is_unbounded(model, runaways.get("dispersion")):
+    if not estimate.converged or _is_unbounded(model, rows, runaways.get("dispersion")):
         yield _convergence(model, separation is not None)
     yield from _aliased(model)
 
@@ -87,9 +87,15 @@ def _is_constant(model: Model) -> bool:
     return bool(np.ptp(response.y[response.active] / response.size[response.active]) == 0)
 
 
-def _is_unbounded(model: Model, dispersion: Runaway | None) -> bool:
+def _is_unbounded(model: Model, rows: Rows, dispersion: Runaway | None) -> bool:
     """A density whose variance goes to 0 grows for ever, unless random effects take that variance over."""
-    if dispersion is None or model.mean.random or model.family.discrete:
+    if "dispersion" not in model.sides or model.family.discrete:
+        return False
+    if dispersion is None:  # Only rounding stops a few rows' variance so far below their mean and the others'.
+        variance, active = model.family.variance(rows.parameters), model.family_rows
+        rounding = np.minimum(1e-14 * rows.parameters.mean**2, 1e-12 * np.max(variance * active))
+        return 0 < int(np.count_nonzero(active & (variance < rounding))) <= model.design.parameter_count
+    if model.mean.random:
         return False
     has_density = (model.sample.response.y != 0) | (not model.family.has_zeros)
     return bool(dispersion.sides[has_density].any())

@@ -156,7 +156,7 @@ class Solution:
 
     @cached_property
     def faults(self) -> tuple[Note, ...]:
-        return tuple(faults_of(self.model, self.estimate, self.separation, self._runaways))
+        return tuple(faults_of(self.model, self.estimate, self.conditional, self.separation, self._runaways))
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
