@@ -109,7 +109,9 @@ def test_refusals(observed, draws, message):
 
 def test_a_table_sorted_since_the_sampling_is_refused(data):
     draws = np.random.default_rng(0).poisson(3, (2, 20, len(data)))
-    source = arviz.from_dict(posterior_predictive={"count": draws}, observed_data={"count": data["count"].to_numpy()})
+    predictive = xarray.Dataset({"count": (("chain", "draw", "row"), draws)})
+    observed = xarray.Dataset({"count": ("row", data["count"].to_numpy())})
+    source = xarray.DataTree.from_dict({"posterior_predictive": predictive, "observed_data": observed})
     assert lf.from_simulations("count", source, data=data).nobs == len(data)
     shuffled = data["count"].set_axis(np.arange(len(data))[::-1])
     assert lf.from_simulations(shuffled, source).residuals().index.equals(shuffled.index)

@@ -75,6 +75,7 @@ def endless():
     os.kill(os.getpid(), signal.SIGINT)
     threading.Event().wait()
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 commands.run = lambda options: threads.interruptibly(True, endless)
 raise SystemExit(cli.main(["fit", "icu", "died ~ age", "--family", "binomial"]))
 """
