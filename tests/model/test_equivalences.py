@@ -100,6 +100,23 @@ def test_zero_weights_against_dropped_rows(family, random):
     assert_allclose([weighted.deviance, weighted.null_deviance], [dropped.deviance, dropped.null_deviance], rtol=1e-4)
 
 
+@pytest.mark.parametrize("random", ["", " + (1 | g)"])
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "tweedie", "beta"])
+def test_rows_of_no_weight_change_no_residual_or_influence(family, random):
+    data = sample(family).assign(w=lambda d: d["w"] * ((d.index % 7 > 0) & (d["g"] != 3)))
+    used = data["w"] > 0
+    data.loc[~used, "x"] += 4
+    weighted, dropped = (
+        fit_to(rows, family, "x" + random, weights="w", dispersion="~ x") for rows in (data, data[used])
+    )
+    assert_allclose([weighted.deviance, weighted.bic], [dropped.deviance, dropped.bic], rtol=1e-4)
+    assert_allclose(weighted.residuals("pearson")[used], dropped.residuals("pearson"), atol=1e-3)
+    influence = weighted.by_cluster("g")["influence"]
+    assert influence[3] == 0
+    assert_allclose(influence.drop(3), dropped.by_cluster("g")["influence"], rtol=2e-3)
+    assert ("g: 14 clusters" in weighted.summary()) == bool(random)
+
+
 @pytest.mark.parametrize("random", ["", " + (1 | g)", " + (1 | g) + (1 | h)"])
 @pytest.mark.parametrize(("family", "link"), [("binomial", "logit"), ("binomial", "cloglog"), ("poisson", "log")])
 def test_grouped_against_single_rows(family, link, random):

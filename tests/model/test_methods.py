@@ -130,3 +130,19 @@ def test_the_summary_sets_no_cbind_equal_to_one():
     data = {"y": [0, 1, 1, 0, 1], "n": [1] * 5}
     assert "the event is y = 1" in lf.fit("y ~ 1", data, family="binomial").summary()
     assert "the event" not in lf.fit("cbind(y, n - y) ~ 1", data, family="binomial").summary()
+
+
+def test_leverage_of_a_glmm_is_that_of_the_dense_penalized_fit():
+    data = sample("binomial")
+    fit = fit_to(data, "binomial", "x + (x | g) + (1 | h)")
+    fixed, risk = np.column_stack([np.ones(len(data)), data["x"]]), fit.predict().to_numpy()
+    weights, covariance = 9 * risk * (1 - risk), np.zeros((len(data), len(data)))
+    for name, effects in (("g", fixed), ("h", fixed[:, :1])):
+        together = np.equal.outer(data[name].to_numpy(), data[name].to_numpy())
+        covariance += together * (effects @ fit.random_cov[name].to_numpy() @ effects.T)
+    # Working residuals are W⁻¹P times the working response, with P the projection of generalized least squares.
+    precision = np.linalg.inv(covariance + np.diag(1 / weights))
+    absorbed = precision @ fixed @ np.linalg.solve(fixed.T @ precision @ fixed, fixed.T @ precision)
+    hat = 1 - (precision - absorbed).diagonal() / weights
+    assert_allclose(fit.leverage(), hat, atol=1e-9)
+    assert_allclose(fit.cooks_distance(), (data["y"] - 9 * risk) ** 2 / weights * hat / (1 - hat) ** 2 / hat.sum())

@@ -64,6 +64,15 @@ def test_a_random_effect_for_each_row_is_residual():
     assert fit.icc == pytest.approx(brood / (brood + row + np.log1p(1 / fit.sample.response.y.mean())))
 
 
+def test_a_cluster_of_small_weights_is_still_a_cluster():
+    data = load("grouseticks").assign(w=0.09)
+    assert data.groupby("BROOD")["w"].sum().max() < 1
+    fit = lf.fit("TICKS ~ cHEIGHT + (1 | BROOD)", data, family="poisson", weights="w")
+    brood = fit.random_cov["BROOD"].iloc[0, 0]
+    assert brood > 0.1
+    assert fit.icc == pytest.approx(brood / (brood + np.log1p(1 / data["TICKS"].mean())))
+
+
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [

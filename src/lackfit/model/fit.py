@@ -266,8 +266,12 @@ class Fit(Fitted):
         return self.solution.marginal if target == "marginal" else self.solution.sampled(seed)
 
     @property
+    def _has_free_scale(self) -> bool:
+        return self.family.free_scale and not self.model.holds_dispersion
+
+    @property
     def standardizing_scale(self) -> float:
-        return self.scale * self.solution.pearson_ratio
+        return self.scale * estimates.standardizing_ratio(self.solution)
 
     @property
     def hat_values(self) -> Floats:

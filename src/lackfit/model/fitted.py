@@ -43,12 +43,24 @@ class Fitted(ABC):
         """The distribution of each row used."""
 
     @property
-    def scale(self) -> float:
-        """The free scale φ at its maximum-likelihood value, which Pearson and deviance residuals leave out; or 1."""
+    def _has_free_scale(self) -> bool:
+        return self.family.free_scale
+
+    @property
+    def _dispersions(self) -> Floats:
+        """Those of the rows that count, or one for all."""
         rows = self.distribution()
-        if not (self.family.free_scale and isinstance(rows, Rows)):
-            return 1.0
-        return float(np.exp(np.log(rows.dispersion).mean()))
+        if not isinstance(rows, Rows):
+            return np.ones(1)
+        return rows.dispersion if rows.dispersion.size == 1 else rows.dispersion[self.sample.response.active]
+
+    @property
+    def scale(self) -> float:
+        """The free scale φ at its maximum-likelihood value, which Pearson and deviance residuals leave out; or 1.
+
+        Where it differs by row, this is its geometric mean.
+        """
+        return float(np.exp(np.log(self._dispersions).mean())) if self._has_free_scale else 1.0
 
     @property
     def standardizing_scale(self) -> float:
@@ -79,9 +91,10 @@ class Fitted(ABC):
             return f"{rows.likelihood.link.name} scale" if isinstance(rows, Rows) else "link scale"
         if kind in ("quantile", "simulated"):
             return "normal scores"
-        if family.name == "gaussian" and not standardized and np.all(self.sample.response.size == 1):
-            return f"units of {label}"
-        return "SDs × √φ" if (family.free_scale or family.quasi_for) and not standardized else "SDs"
+        if standardized or not (self._has_free_scale or family.quasi_for):
+            return "SDs"
+        is_plain = family.name == "gaussian" and np.all(self.sample.response.size == 1)
+        return f"units of {label}" if is_plain and np.ptp(self._dispersions) == 0 else "SDs × √φ"
 
     def fitted(self, target: str = "conditional", seed: int = 0) -> pd.Series:
         """The expected response in the response's units: trials × p for a binomial."""

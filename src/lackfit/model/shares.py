@@ -47,11 +47,11 @@ def variance_shares(solution: Solution) -> VarianceShares:
     cases = max(counts.sum(), np.count_nonzero(counts))
     fixed = np.average((eta - np.average(eta, weights=counts)) ** 2, weights=counts) * cases / (cases - 1)
     residual, scale = _residual_variance(solution)
-    by_term = {}
+    by_term, observations = {}, np.maximum(counts, response.active)  # A row of small weight is still a row.
     for name, term, root in zip(model.term_names, model.mean.random, solution.roots, strict=True):
         # With slopes it is the mean over rows of z′Σz (Johnson, 2014).
         variance = float(np.average(term.row_variances(root), weights=counts))
-        if np.bincount(term.factor.codes, counts).max() <= 1:
+        if np.bincount(term.factor.codes, observations).max() <= 1:
             residual += variance
         else:
             by_term[name] = variance

@@ -71,6 +71,11 @@ class Model:
         return bool(self.mean.random) and self.likelihood.is_linear and self.arguments.reml is not False
 
     @property
+    def holds_dispersion(self) -> bool:
+        """Whether an offset alone gives each row's dispersion, so that none is estimated."""
+        return "dispersion" in self.sides and not self.sides["dispersion"].terms
+
+    @property
     def overall_mean(self) -> float:
         """The weighted mean response, per trial."""
         response = self.sample.response
@@ -216,6 +221,13 @@ def _check_arguments(arguments: Arguments, likelihood: Likelihood, has_random: b
         raise LackfitError(f"quadrature must be 'auto' or a whole number of nodes from 1 up, not {nodes!r}.")
 
 
+def _has_known_precisions(model: Model) -> bool:
+    """Whether weights or an offset set the rows' own variance apart from one that they all share."""
+    response, side = model.sample.response, model.sides.get("dispersion")
+    given = [response.size] if side is None or side.offset is None else [response.size, side.offset]
+    return model.holds_dispersion or any(np.ptp(values[response.active]) > 0 for values in given)
+
+
 def _check_structure(model: Model) -> None:
     response, nodes = model.sample.response, model.arguments.quadrature
     for term in model.mean.random:
@@ -226,7 +238,7 @@ def _check_structure(model: Model) -> None:
                 "Remove its random term."
             )
         is_binary = model.family.has_trials and response.size.max() <= 1 and not response.is_weighted
-        is_plain_normal = model.likelihood.is_linear and np.ptp(response.size[response.active]) == 0
+        is_plain_normal = model.likelihood.is_linear and not _has_known_precisions(model)
         if (is_binary or is_plain_normal) and clusters == response.active.sum() and "Intercept" in term.names:
             raise LackfitError(
                 f"{term.group} has one row a cluster, so its variance cannot be told from the response's own. "

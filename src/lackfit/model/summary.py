@@ -28,6 +28,8 @@ def _blocks(fit: "Fit") -> Iterator[str | Table]:
     title = "Fixed effects" if fit.has_random_effects else "Coefficients"
     yield _coefficients(title, list(fit.coef.index), fit.coef.to_numpy(), fit.se.to_numpy(), fit.wald_df)
     for name, table in fit.side_coef.items():
+        if table.empty:
+            continue
         title = f"{name.replace('_', ' ').capitalize()} ({_side_scale(fit, name)})"
         yield _coefficients(title, list(table.index), table["estimate"].to_numpy(), table["se"].to_numpy(), math.inf)
     residuals = fit.residual_values("deviance")[fit.sample.response.active]
@@ -83,9 +85,10 @@ def _heading(fit: "Fit") -> Iterator[str]:
         parts.append(f"{dropped:,} left out for missing values" + (f" ({causes})" if causes else ""))
     if idle := sample.rows.size - fit.nobs:
         parts.append(f"{idle:,} with no weight or no trials")
-    yield "; ".join(
-        parts + [f"{name}: {counted(len(factor.levels), 'cluster')}" for name, factor in sample.groups.items()]
-    )
+    for name, factor in sample.groups.items():
+        clusters = int(np.count_nonzero(np.bincount(factor.codes, response.active)))
+        parts.append(f"{name}: {counted(clusters, 'cluster')}")
+    yield "; ".join(parts)
 
 
 def _coefficients(title: str, names: Sequence[str], estimates: np.ndarray, errors: np.ndarray, df: float) -> Table:
