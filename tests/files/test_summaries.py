@@ -1,3 +1,4 @@
+import contextlib
 import random
 
 import pytest
@@ -95,3 +96,90 @@ def test_one_far_value_does_not_make_a_level_a_sum(read, level):
 def test_a_row_number_is_no_proof_of_a_sum(read):
     text = "id,river,count\n1,Seine,4\n2,Loire,7\n3,Somme,5\n4,Rhin,2\n5,Aube,6\n"
     assert read(text, "count").frame["count"].tolist() == [4, 7, 5, 2, 6]
+
+
+@pytest.mark.parametrize("label", ["Total", "All", "Sum", "Mean"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["1,0", "0,1", "2,0", "3,1"],
+        ["2,1", "4,0", "3,0", "3,1"],
+        ["1,3", "0,1", "0,1", "1,3", "1,4", "0,5", "3,3"],
+        ["14,0", "25,1", "31,0", "12,1", "18,1", "100,1"],
+    ],
+)
+def test_a_number_that_fits_by_chance_drops_no_row(read, rows, label):
+    sites = [*"abcdef"[: len(rows) - 1], label]
+    text = "site,count,other\n" + "".join(f"{site},{row}\n" for site, row in zip(sites, rows, strict=True))
+    with pytest.raises(LackfitError, match=f"--na {label}.*--keep {label}"):
+        read(text, "count")
+    assert len(read(text, "count", keep=[label]).frame) == len(rows)
+    assert len(read(text, "count", na=[label]).frame) == len(rows) - 1
+
+
+def test_small_random_files_lose_no_row(read):
+    draw, lengths = random.Random(0), []
+    for _ in range(200):
+        sites = [*"abcd", draw.choice(["Total", "All", "Sum", "Mean", ""])]
+        draw.shuffle(sites)
+        rows = [f"{site},{draw.choice([0, 0, 1, 1, 2, 3, 5])},{draw.randint(0, 1)}\n" for site in sites]
+        with contextlib.suppress(LackfitError):
+            lengths.append(len(read("site,count,dead\n" + "".join(rows), "count dead").frame))
+    assert set(lengths) == {5}
+
+
+def test_a_whole_mean_beside_small_sums_is_no_proof(read):
+    text = "site,moss,grass,wet\na,55,20,1\nb,30,10,0\nAll,20,55,1\nc,5,35,0\nd,35,20,1\n"
+    with pytest.raises(LackfitError, match="--keep All"):
+        read(text, "moss")
+
+
+POLICIES = "zone,claims,exposure,rate\nA,12,101.3,0.118\nB,30,250.4,0.120\nC,7,92.7,0.076\nD,21,140.2,0.150\n"
+
+
+@pytest.mark.parametrize("label", ["Total", "All", "", "Yhteensä"])
+@pytest.mark.parametrize("totals", ["70,584.6,0.120", "70,584.7,0.116", "70,585,", "70,584.6,0.464"])
+def test_totals_may_be_rounded_and_hold_rates(read, label, totals):
+    assert read(f"{POLICIES}{label},{totals}\n", "claims exposure").frame["claims"].tolist() == [12, 30, 7, 21]
+
+
+def test_a_number_that_looks_like_data_is_named(read):
+    with pytest.raises(LackfitError, match="'rate' looks like data"):
+        read(POLICIES + "Total,70,584.6,0.090\n", "claims")
+
+
+def test_a_doubtful_row_without_a_label_is_named_by_its_line(read):
+    text = "site,count\na,3\nb,5\nc,4\nd,12\n"
+    with pytest.raises(LackfitError, match=r"--na 'line 5'.*--keep 'line 5'"):
+        read(text, "count")
+    assert read(text, "count", na=["line 5"]).frame["count"].tolist() == [3, 5, 4]
+    assert read(text, "count", keep=["line 5"]).frame["count"].tolist() == [3, 5, 4, 12]
+
+
+@pytest.mark.parametrize("label", ["Overall", "Total"])
+def test_means_of_blocks_may_go_by_another_name(read, label):
+    text = table(lambda site, counts: f"{site},{label},{sum(counts) / 3:.2f}")
+    assert read(text, "count").frame["count"].tolist() == COUNTS
+
+
+def test_a_closing_block_of_statistics_is_left_out(read):
+    text = table(lambda site, counts: "", closing="Total,,64\nMean,,5.3\nMedian,,4.5\nSD,,2.96\n")
+    assert read(text, "count").frame["count"].tolist() == COUNTS
+
+
+@pytest.mark.parametrize(
+    "closing", ["Mean,,5.33\nSE,,0.86", "Total,,64\nN,,12\nMin,,1\nMax,,11", "Min,,1\nMax,,11\nMean,,5.33\nVar,,8.79"]
+)
+def test_other_statistics_go_with_the_total_or_mean(read, closing):
+    assert read(table(lambda site, counts: "", closing=closing), "count").frame["count"].tolist() == COUNTS
+
+
+@pytest.mark.parametrize("closing", ["", "Total,164\n"])
+def test_points_of_the_compass_are_no_statistics(read, closing):
+    text = "aspect,count\nW,31\nSW,52\nN,44\nSE,37\n" + closing
+    assert read(text, "count").frame["count"].tolist() == [31, 52, 44, 37]
+
+
+def test_gains_and_losses_add_up_without_a_label(read):
+    text = "site,gain,count\na,-10.5,1\nb,20.25,2\nc,-40,9\nd,7,3\n,-23.25,15\n"
+    assert read(text, "gain").frame["gain"].tolist() == [-10.5, 20.25, -40, 7]

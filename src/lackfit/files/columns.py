@@ -21,7 +21,7 @@ from lackfit.files.request import Request
 Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 FEW_LEVELS = 20  # more distinct values than this, all with digits, are measurements rather than levels
-_SPELLED = r"^(?:0\d+|\d{16,})$"  # a number would lose its first digits or its last
+_SPELLED = r"^(?:0\d+|\d{16,}|\d+[eE]\d+)$"  # a number would lose its first digits, its last or its letter
 _SERIAL_DATES = (25_000, 55_000)  # 1968 to 2050, as a spreadsheet counts days
 
 

@@ -14,7 +14,8 @@ _OTHER_MARK = {".": ",", ",": "."}
 _NOTES = {",": "Read numbers with a decimal comma.", ".": "Read commas in numbers as marks of thousands."}
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _SAMPLE = 1000
-_UNITS = "$€£¥₹%"
+_CURRENCIES = "$€£¥₹"
+_UNITS = f"{_CURRENCIES}%"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -98,8 +99,10 @@ def _match(texts: pa.Array, pattern: str) -> np.ndarray:
 
 def _bare(texts: pa.Array) -> pa.Array:
     """Without units, and with a plain minus sign for a typographic one or for an accountant's brackets."""
-    texts = pc.replace_substring_regex(texts, rf"^([-−(]?)[{_UNITS}]{_SPACE}?|{_SPACE}?[{_UNITS}](\)?)$", r"\1\2")
-    return pc.replace_substring_regex(texts, r"^[−–]|^\(([\d.,]+)\)$", r"-\1")
+    # A spreadsheet's accounting format pads the currency sign, and shows zero as a dash beside it.
+    texts = pc.replace_substring_regex(texts, rf"^[{_CURRENCIES}]{_SPACE}*-$|^-{_SPACE}*[{_CURRENCIES}]$", "0")
+    texts = pc.replace_substring_regex(texts, rf"^([-−(]?)[{_UNITS}]{_SPACE}*|{_SPACE}*[{_UNITS}](\)?)$", r"\1\2")
+    return pc.replace_substring_regex(texts, rf"^[−–]|^\(((?:[\d.,'’]|{_SPACE})+)\)$", r"-\1")
 
 
 def _proofs(bare: pa.Array) -> dict[str, int]:

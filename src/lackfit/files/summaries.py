@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from lackfit.errors import LackfitError
 from lackfit.files import numbers
+from lackfit.files.coincidence import Evidence, weigh
 from lackfit.files.gaps import certain_gaps, flag
 from lackfit.files.grid import Grid, on_lines
 from lackfit.files.request import Request
@@ -17,12 +18,24 @@ from lackfit.files.request import Request
 _TOTAL = r"(?:grand |sub[- ]?)?totals?\b.*|.* (?:sub-?)?total"
 _SUM = rf"{_TOTAL}|sum|(?:zwischen)?summe|somme|sous-total|suma|(?:ins)?gesamt|(?:sub)?totaal|totale|all|overall"
 _MEAN = "mean|average"
-_CLOSING = re.compile(rf"(?:{_SUM}|{_MEAN}|median|sd|std\.? ?dev\.?)[:.]?", re.IGNORECASE)
-_OFTEN_A_LEVEL = re.compile(rf"all|overall|{_MEAN}", re.IGNORECASE)
-_ENOUGH_PROOFS = 3  # for such a word, since one or two small numbers add up by chance
+_KINDS = {
+    "mean": _MEAN,
+    "median": "median",
+    "min": "min(?:imum)?",
+    "max": "max(?:imum)?",
+    "sd": r"sd|s\.d|std|std?\.? ?dev|standard deviation",
+    "se": r"sem?|s\.e|std\.? ?err(?:or)?|standard error",
+    "variance": "var(?:iance)?",
+    "n": "n|count",
+}
+_CLOSING = re.compile(rf"(?:{_SUM}|{'|'.join(_KINDS.values())}|cv|range)[:.]?", re.IGNORECASE)
+_OFTEN_A_LEVEL = re.compile("n|se|sem|var|count|cv|range", re.IGNORECASE)  # so a summary only under another
+_MAYBE_MEANS = re.compile(rf"all|overall|{_MEAN}", re.IGNORECASE)
 _GLIMPSE_ROWS = 1000
 _MOST_NEIGHBOURS = 1000
-_ROUNDED = 2e-3  # how far a figure shown to three digits is usually off
+# Chances of a coincidence that prove a summary. Every file has a last row, so one without a label needs more proof.
+_PROOF, _PROOF_UNLABELLED = 1e-3, 1e-5
+_SUSPICIOUS = 1e-2
 
 
 class Labelled(NamedTuple):
@@ -50,24 +63,45 @@ def summary_rows(grid: Grid, chosen: dict[str, int], habit: numbers.Habit, reque
     if closing or groups:
         may_add_up = closing or not all(group.has_runs for group in groups)
         columns = _numeric_columns(grid, range(len(grid.header)) if may_add_up else chosen.values(), habit, request)
-        # Row numbers prove nothing, though the third is the sum of those above it.
-        columns = {
-            at: values for at, values in columns.items() if not np.array_equal(values, 1 + np.arange(values.size))
-        }
         summaries = _inner_summaries(grid, groups, columns, is_data, chosen, request)
-        is_data[list(summaries)], has_subtotals = False, bool(summaries)
-        for at, (column, label) in closing.items():
-            is_level = grid.count(column, label, among=is_data) > 0
-            if label in request.na or not is_level:
-                summaries.add(at)
-            if not (label in request.na or is_level or has_subtotals):
-                _check_closing(grid.lines[at], label, at, columns, is_data)
-    if not summaries and _ends_in_bare_totals(grid, chosen, habit, request):
-        return [len(grid.lines) - 1]
+        is_data[list(summaries)] = False
+        _check_closing(grid, closing, columns, is_data, summaries, request)
+        summaries.update(closing)
+    last = len(grid.lines) - 1
+    if last not in summaries and _ends_in_bare_totals(grid, _without(is_data, [last]), chosen, habit, request):
+        summaries.add(last)
     return sorted(summaries)
 
 
-def _closing_rows(grid: Grid, chosen: dict[str, int], request: Request) -> dict[int, tuple[int, str]]:
+def _evidence(
+    grid: Grid, columns: dict[int, np.ndarray], rows: np.ndarray, is_data: np.ndarray, label: str
+) -> Evidence:
+    kind = next(
+        (kind for kind, words in _KINDS.items() if re.fullmatch(words, label.rstrip(":."), re.IGNORECASE)), "sum"
+    )
+    chance, dissent, adds_up = weigh(columns, rows, is_data, kind)
+    if chance < 1:  # An empty cell adds to a proof, but is none by itself.
+        chance *= min((share for _, share in _empty_cells(grid, rows, is_data)), default=1)
+    return Evidence(chance, dissent, adds_up)
+
+
+def _empty_cells(grid: Grid, rows: np.ndarray, is_data: np.ndarray) -> Iterator[tuple[int, float]]:
+    """The columns that are empty in all these rows, and the chance of that in a row of data."""
+    for place, cell in enumerate(grid.row(rows[0])):
+        if not cell and grid.count(place, "", rows) == len(rows):
+            yield place, (grid.count(place, "", is_data) + 1) / (is_data.sum() + 2)
+
+
+def _objection(grid: Grid, evidence: Evidence) -> str:
+    if evidence.chance == 1:
+        return "no number there adds up the others"
+    if evidence.dissent is None:
+        return "the numbers could fit by chance"
+    name = grid.header[evidence.dissent].strip()
+    return f"the number in {repr(name) if name else f'column {evidence.dissent + 1}'} looks like data"
+
+
+def _closing_rows(grid: Grid, chosen: dict[str, int], request: Request) -> dict[int, str]:
     """The closing rows with a label such as Total or Mean, in their first filled cell or in a needed column."""
     found = {}
     for at in grid.foot():
@@ -77,24 +111,34 @@ def _closing_rows(grid: Grid, chosen: dict[str, int], request: Request) -> dict[
         if not labelled or request.keeps(grid.header[labelled[0]].strip(), cells[labelled[0]]):
             break
         found[at] = (labelled[0], cells[labelled[0]])
-    # Several with one label, as after a sort, are judged together with the inner rows.
-    return {at: cell for at, cell in found.items() if list(found.values()).count(cell) == 1}
+    while found and _OFTEN_A_LEVEL.fullmatch(found[min(found)][1]):
+        del found[min(found)]
+    # Rows that share their label, be it a level or a subtotal, are judged together with the inner rows.
+    return {at: label for at, (column, label) in found.items() if grid.count(column, label) == 1}
 
 
-def _check_closing(line: int, label: str, at: int, columns: dict[int, np.ndarray], is_data: np.ndarray) -> None:
-    """Some number in the row must be its column's sum, mean or spread."""
-    for values in columns.values():
-        others = values[is_data & np.isfinite(values)]
-        if len(others) > 1:
-            total, mean, spread = others.sum(), others.mean(), others.std(ddof=1)
-            # Any year is within rounding of the mean year.
-            is_mean = np.isclose(values[at], mean, _ROUNDED) and abs(values[at] - mean) < 0.05 * spread
-            if is_mean or (values[at] != 0 and np.isclose(values[at], [total, spread], _ROUNDED).any()):
-                return
-    raise LackfitError(
-        f"The row on line {line} is called {label!r}, but does not add up the others. Give "
-        f"{flag('na', label)} to leave it out as a summary, or {flag('keep', label)} if it is data."
-    )
+def _check_closing(
+    grid: Grid,
+    closing: dict[int, str],
+    columns: dict[int, np.ndarray],
+    is_data: np.ndarray,
+    subtotals: set[int],
+    request: Request,
+) -> None:
+    """Each closing row must fit the data or their last block. They vouch for each other, as subtotals do for them."""
+    found, end = {}, np.flatnonzero(is_data).max(initial=0)
+    start = max((row for row in subtotals if row < end), default=0)
+    for at, label in closing.items():
+        readings = [_without(is_data, np.arange(first)) for first in {0, start}]
+        found[at] = _best(_evidence(grid, columns, np.array([at]), each, label) for each in readings)
+    is_proven = subtotals or np.prod([evidence.chance for evidence in found.values()]) < _PROOF
+    for at, label in closing.items():
+        if label not in request.na and not (is_proven and found[at].chance < 1 and found[at].dissent is None):
+            raise _doubt(f"The row on line {grid.lines[at]} is called {label!r}", _objection(grid, found[at]), label)
+
+
+def _best(readings: Iterable[Evidence]) -> Evidence:
+    return min(readings, key=lambda each: (each.chance == 1, each.dissent is not None, each.chance))
 
 
 def _labelled_rows(grid: Grid, request: Request) -> Iterator[Labelled]:
@@ -130,13 +174,19 @@ def _inner_summaries(
         # Another column's word may mark summaries too, or be a level of rows that count.
         readings = [_without(not_closing, rows) for rows in (all_labelled, group.rows)]
         inner = group._replace(rows=group.rows[not_closing[group.rows]])
-        candidates = [] if group.has_runs else columns.values()
-        proofs = max(sum(_proofs(inner, values, is_data) for values in candidates) for is_data in readings)
-        if proofs >= (_ENOUGH_PROOFS if any(map(_OFTEN_A_LEVEL.fullmatch, group.labels)) else 1):
+        candidates = {} if group.has_runs else columns
+        evidence = _best(_evidence(grid, candidates, inner.rows, is_data, group.labels[0]) for is_data in readings)
+        if evidence.chance < _PROOF and evidence.dissent is None:
             summaries.update(inner.rows.tolist())
-        elif sign := "a number there fits" if proofs else _sign_of_summaries(grid, group, columns, readings[0], chosen):
+        elif sign := _sign_of_summaries(grid, group, evidence, columns, readings[0], chosen):
             if not request.na.intersection(group.labels):
-                raise _doubt(grid, group, sign)
+                label, name = group.labels[0], grid.header[group.column].strip()
+                raise _doubt(
+                    f"{label!r} on {on_lines(grid.lines[group.rows])} may mark summaries, since {sign}",
+                    _objection(grid, evidence),
+                    label,
+                    keep=name if len(group.labels) > 1 else "",
+                )
             summaries.update(inner.rows.tolist())
         elif "total" in map(str.lower, group.labels):
             name = grid.header[group.column].strip()
@@ -144,39 +194,23 @@ def _inner_summaries(
     return summaries
 
 
-def _without(is_data: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _without(is_data: np.ndarray, rows: np.ndarray | list[int]) -> np.ndarray:
     is_data = is_data.copy()
     is_data[rows] = False
     return is_data
 
 
-def _proofs(group: Labelled, values: np.ndarray, is_data: np.ndarray) -> int:
-    """How many rows tellingly state a sum or mean: the column's or their block's. None count unless all agree."""
-    counted, stated = is_data & np.isfinite(values), values[group.rows]
-    moments = np.cumsum(np.where(counted, [np.ones_like(values), values, values**2], 0), axis=1)
-    whole = moments[:, -1:]
-    blocks = np.diff(moments[:, group.rows], prepend=0, append=whole)
-
-    def compare(count: np.ndarray, total: np.ndarray, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where they agree, and where that is telling: one value, or equal ones, say nothing."""
-        mean = total / np.maximum(count, 1)
-        if group.are_means:
-            return np.isclose(stated, mean, _ROUNDED), squares > total * mean * (1 + 1e-4)
-        return np.isclose(stated, total, _ROUNDED), (stated != 0) & ~np.isclose(squares, total**2)
-
-    def count_with(block: np.ndarray) -> int:
-        (agrees, tells), (agrees_overall, tells_overall) = compare(*block), compare(*whole)
-        telling = (agrees & tells) | (agrees_overall & tells_overall)
-        return int(telling.sum()) if (agrees | agrees_overall).all() else 0
-
-    above, below = blocks[:, :-1], blocks[:, 1:]
-    return max(count_with(above), count_with(below))
-
-
 def _sign_of_summaries(
-    grid: Grid, group: Labelled, columns: dict[int, np.ndarray], is_data: np.ndarray, chosen: dict[str, int]
+    grid: Grid,
+    group: Labelled,
+    evidence: Evidence,
+    columns: dict[int, np.ndarray],
+    is_data: np.ndarray,
+    chosen: dict[str, int],
 ) -> str | None:
-    """Why rows that do not add up block by block may still be summaries: sorted, rounded, nested or out of date."""
+    """Why rows that are not proven may still be summaries: small, sorted, nested or out of date."""
+    if evidence.adds_up or evidence.chance < (1 if _MAYBE_MEANS.match(group.labels[0]) else _SUSPICIOUS):
+        return "a number there fits"
     for name in (name for name in chosen if chosen[name] in columns and not group.are_means):
         values = np.nan_to_num(columns[chosen[name]])
         stated, others = values[group.rows], values[is_data]
@@ -188,34 +222,43 @@ def _sign_of_summaries(
     if len(group.rows) == 1:
         is_rare = group.column in (0, *chosen.values()) and re.fullmatch(_TOTAL, group.labels[0], re.IGNORECASE)
         return "no other row has that label" if is_rare else None
-    for place in (place for place, cell in enumerate(grid.row(group.rows[0])) if not cell):
-        if grid.count(place, "", group.rows) == len(group.rows) and 2 * grid.count(place, "", is_data) < is_data.sum():
-            return f"{grid.header[place].strip()!r} is empty there"
-    return None
+    empty = (place for place, share in _empty_cells(grid, group.rows, is_data) if share < 0.5)
+    return next((f"{grid.header[place].strip()!r} is empty there" for place in empty), None)
 
 
-def _doubt(grid: Grid, group: Labelled, sign: str) -> LackfitError:
-    label, name = group.labels[0], grid.header[group.column].strip()
+def _doubt(suspicion: str, objection: str, label: str, keep: str = "") -> LackfitError:
     return LackfitError(
-        f"{label!r} on {on_lines(grid.lines[group.rows])} may mark summaries, since {sign}, but the numbers do "
-        f"not prove it. Give {flag('na', label)} to leave out such rows, or "
-        f"{flag('keep', name if name and len(group.labels) > 1 else label)} if they are data."
+        f"{suspicion}, but {objection}. Give {flag('na', label)} to leave that out as a summary, or "
+        f"{flag('keep', keep or label)} if it is data."
     )
 
 
-def _ends_in_bare_totals(grid: Grid, chosen: dict[str, int], habit: numbers.Habit, request: Request) -> bool:
-    """Whether the last row adds up the others without saying so: in two columns, or in one beside an empty cell."""
+def _ends_in_bare_totals(
+    grid: Grid, is_data: np.ndarray, chosen: dict[str, int], habit: numbers.Habit, request: Request
+) -> bool:
+    """Whether the last row adds up the others without a word that says so. Flags name it by its line."""
+    last = len(grid.lines) - 1
+    name = f"line {grid.lines[last]}"
+    if name in request.na or request.keep.intersection([name, *filter(_CLOSING.fullmatch, grid.row(last))]):
+        return name in request.na
     glimpse = _numeric_columns(grid.last(_GLIMPSE_ROWS), chosen.values(), habit, request)
-    places = [place for place, values in glimpse.items() if _last_is_largest(values)]
-    largest = filter(_last_is_largest, _numeric_columns(grid, places, habit, request).values())
-    sums = sum(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-6) for values in largest)
-    return bool(sums + ("" in grid.row(len(grid.lines) - 1)) > 1)
+    places = [at for at, values in glimpse.items() if _last_may_be_sum(values, is_data[-_GLIMPSE_ROWS:])]
+    rows = np.array([last])
+    if not weigh(_numeric_columns(grid, places, habit, request), rows, is_data).adds_up:
+        return False
+    evidence = _evidence(grid, _numeric_columns(grid, range(len(grid.header)), habit, request), rows, is_data, "")
+    if evidence.chance < _PROOF_UNLABELLED and evidence.dissent is None:
+        return True
+    if evidence.chance < _SUSPICIOUS:
+        raise _doubt(f"The last row, on {name}, may add up the others", _objection(grid, evidence), name)
+    return False
 
 
-def _last_is_largest(values: np.ndarray) -> bool:
-    """Whether the last value tops enough others for it to be their sum by more than chance."""
-    others = np.nan_to_num(values[:-1])
-    return bool(np.count_nonzero(others) > 4 and values[-1] > others.max())
+def _last_may_be_sum(values: np.ndarray, is_data: np.ndarray) -> bool:
+    others = np.nan_to_num(values[is_data])
+    last, total = values[-1], others.sum()
+    # The total of gains and losses need not be the largest.
+    return bool(last != 0 and (last >= max(others.max(initial=0), 0.9 * total) or np.isclose(last, total, rtol=1e-6)))
 
 
 def _numeric_columns(
@@ -235,6 +278,8 @@ def _numeric_columns(
             except LackfitError:  # reported when the column gets its type
                 continue
             values = np.append(known, np.nan)[pc.index_in(column.cells, texts).fill_null(-1).to_numpy()]
-        if np.isfinite(values).any():
+        # Row numbers prove nothing, though the third is the sum of those above it.
+        are_row_numbers = values[0] in (0, 1) and (np.diff(values) == 1).all()
+        if np.isfinite(values).any() and not are_row_numbers:
             found[at] = np.where(np.isfinite(values), values, np.nan)
     return found
