@@ -163,3 +163,45 @@ def test_a_warning_advises_with_flags(run):
 def test_a_label_that_looks_like_advice_stays_as_it_is(run):
     pd.DataFrame({"y": ["link='log'", "b"] * 5}).to_csv("odd.csv", index=False)
     assert "(b, link='log')" in run("fit", "odd.csv", "y ~ 1", "--family", "poisson").err
+
+
+SEPARATED = {"g": list("ab" * 10), "y": [0, 1, 0, 3, 0, 2, 0, 0, 0, 4] * 2}
+
+
+@pytest.mark.parametrize(
+    ("data", "words", "advice"),
+    [
+        (SEPARATED, "fit y~g --family poisson", "fits with and without it"),
+        (SEPARATED, "check y~g --family poisson --checks separation --no-suggestions", "fits with and without it"),
+        (SEPARATED, "fit y~g --family truncated_poisson --zero-inflation ~1", "in --zero-inflation alone"),
+        (SEPARATED, "fit y~g --family gaussian --zero-inflation ~1", "--zero-inflation needs"),
+        (SEPARATED, "fit y~g --family poisson --quadrature 0", "--quadrature must be"),
+        ({"y": [0, 1] * 5}, "fit y~1 --family binomial --zero-inflation ~1", "Remove --zero-inflation."),
+        ({"y": [0, 1, 1, 2] * 5}, "fit y~1 --family poisson --zero-inflation ~1", "remove --zero-inflation."),
+        ({"y": [0, 1, 2], "n": [10**8] * 3}, "check y~1 --family poisson --weights n", "one row for each"),
+    ],
+)
+def test_advice_needs_no_python(run, data, words, advice):
+    pd.DataFrame(data).to_csv("data.csv", index=False)
+    command, *rest = words.split()
+    _, out, err = run(command, "data.csv", *rest)
+    text = " ".join((out + err).split())
+    assert advice in text
+    assert not any(spelling in text for spelling in ("lackfit.compare", "fit.grouped"))
+
+
+@pytest.mark.parametrize("name", ["-", "plots.xlsx"])
+def test_a_page_is_not_written_under_another_kind_of_name(run, name):
+    status, _, err = run("check", *ICU, "--html", name)
+    assert (status, Path(name).exists()) == (2, False)
+    assert "End it in .html" in err
+
+
+def test_closed_standard_input_is_an_error(run, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert "Standard input is closed" in run("fit", "-", "y ~ 1", "--family", "poisson").err
+
+
+def test_a_compressed_file_may_be_named_in_capitals(run):
+    pd.DataFrame({"y": [1, 2, 4]}).to_csv("DATA.CSV.GZ", index=False, compression="gzip")
+    assert "Read 3 rows" in run("fit", "DATA.CSV.GZ", "y ~ 1", "--family", "poisson").err

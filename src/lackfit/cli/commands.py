@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from lackfit.cli.advice import advice_with_flags, respelt
+from lackfit.cli.advice import advice_with_flags, respelt, reworded_report
 from lackfit.cli.console import compilation_notice, output, say
 from lackfit.cli.estimates import estimates, strict_json
 from lackfit.cli.options import MODEL_FLAGS
@@ -27,6 +27,8 @@ from lackfit.threads import thread_count
 
 def run(options: Namespace) -> bool:
     get_family(options.family)
+    if options.data == "-" and sys.stdin is None:
+        raise LackfitError("Standard input is closed. Pipe the data in, or name a file.")
     with compilation_notice():
         return {"fit": _fit, "residuals": _residuals, "check": _check}[options.command](options)
 
@@ -69,7 +71,7 @@ def _check(options: Namespace) -> bool:
     with _executor(options.executor) as executor, _fitted(options, columns, labels) as model:
         given = {name: getattr(options, name) for name in ("cluster", "time", "coords", "seed")}
         report = check(model, checks=_names(options.checks), executor=executor, **given)
-    report = report.with_source(source_words(options))
+    report = reworded_report(report.with_source(source_words(options)))
     suggests = not report.ok if options.suggestions is None else options.suggestions
     if options.html is not None:
         report.to_html(options.html, suggestions=suggests)

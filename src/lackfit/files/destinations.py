@@ -40,7 +40,7 @@ def write_table(frame: pd.DataFrame, destination: str | Path | None, *, source: 
 
 
 def check_destination(destination: str | Path | None, source: str | Path | None, *, table: bool = True) -> None:
-    """Refuse a path that cannot be written or that is the input. Unless `table` is false, it must name a format."""
+    """Refuse a path that cannot be written or that is the input. It must name a table's format just if `table`."""
     if destination is None:
         return
     path = _writable(destination)
@@ -50,6 +50,8 @@ def check_destination(destination: str | Path | None, source: str | Path | None,
         raise LackfitError(
             f"Cannot tell which format {str(destination)!r} should have. End it in {', '.join(_TABLE_SUFFIXES)}."
         )
+    if not table and (destination == "-" or Path(destination).suffix.lower() in _TABLE_SUFFIXES):
+        raise LackfitError(f"The report is a web page, so {str(destination)!r} is no name for it. End it in .html.")
 
 
 @contextmanager

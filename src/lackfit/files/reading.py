@@ -63,7 +63,7 @@ def read_table(
         keep=frozenset(text.strip() for text in keep),
     )
     content = _content(source)
-    suffix = Path(str(source).removesuffix(".gz")).suffix.lower()
+    suffix = Path(str(source).lower().removesuffix(".gz")).suffix
     if content.startswith(_WORKBOOK_SIGNATURES):
         frame = columns.typed_frame(workbooks.read_grid(content, sheet, request), request)
     elif sheet is not None:
@@ -82,6 +82,6 @@ def _content(source: str | Path) -> bytes:
         if source == "-":
             return sys.stdin.buffer.read()
         path = Path(source)
-        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise LackfitError(f"Cannot read {str(source)!r}: {getattr(error, 'strerror', None) or error}.") from error
