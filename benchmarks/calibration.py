@@ -12,6 +12,7 @@ import warnings
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def main():
     args = parser.parse_args()
     names = [name for name in SCENARIOS if not args.words or any(word in name for word in args.words)]
     holds, verdicts = True, []
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         measure = partial(rates, count=args.count, seed=args.seed, mapper=partial(pool.map, chunksize=5))
         print("| Right model | Verdict | Mean of the checks | Highest check |\n| --- | --- | --- | --- |")
         for name in (name for name in names if not SCENARIOS[name].fault):

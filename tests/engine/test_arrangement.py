@@ -54,5 +54,5 @@ def test_coded_against_dense_columns(family, right, arguments, monkeypatch):
 
 def test_reusing_a_dear_factor(monkeypatch):
     _, fresh = results(*MODELS[-1])
-    monkeypatch.setattr(laplace, "_is_dear_to_factor", lambda layout: True)
+    monkeypatch.setattr(laplace, "_FEW_PASSES", 0)
     assert_allclose(results(*MODELS[-1])[1], fresh, rtol=1e-4, atol=1e-4)

@@ -19,6 +19,7 @@ from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
+from lackfit.engine.uncrossed import Uncrossed, uncrossed_near
 from lackfit.errors import LackfitError
 from lackfit.families.binomial import draw_binomial
 from lackfit.families.kernels import RESPONSE
@@ -119,6 +120,16 @@ class Refitted(Drawn):
         x[diagonal] = np.copysign(np.maximum(np.abs(x[diagonal]), 0.5 * self.estimate.units), x[diagonal])
         return x
 
+    @cached_property
+    def _uncrossed(self) -> Uncrossed | None:
+        return uncrossed_near(self.design, self.data, self.estimate)
+
+    def _objective(self, data: Floats) -> Glm:
+        parts = self.design.split(data)
+        if not self.design.blocks:
+            return Glm(self.design, parts)
+        return self._uncrossed.objective(parts) if self._uncrossed else Mixed(self.design, parts, self.estimate.units)
+
     def observed(self) -> Batch:
         point = self._refit(self.y) or objective_for(self.design, self.data, self.estimate).evaluate(self.estimate.x)
         return self._fitted([(self.y, point)])
@@ -151,8 +162,7 @@ class Refitted(Drawn):
     def _refit(self, y: Floats) -> Point | None:
         design, data = self.design, self.data.copy()
         data[RESPONSE] = y
-        parts = design.split(data)
-        objective = Mixed(design, parts, self.estimate.units) if design.blocks else Glm(design, parts)
+        objective = self._objective(data)
         search = search_near(objective, self._start, self.estimate.stepping, _REFIT_TOLERANCE, 40)
         if search.decrement <= _REFIT_TOLERANCE:
             return search.point

@@ -32,7 +32,7 @@ def lapack() -> Lapack:
 
 
 def storage_size(layout: Layout) -> int:
-    return int(layout.starts[-1]) + layout.dense_size**2
+    return int(layout.starts[-1]) + layout.dense_size**2 + layout.is_uncrossed
 
 
 def takes_long(layout: Layout) -> bool:
@@ -169,7 +169,7 @@ def invert(routines: Lapack, layout: Layout, factor: Floats, inverse: Floats) ->
     sparse_size = starts.size - 1
     base = starts[sparse_size]
     for k in range(factor.size):
-        inverse[k] = factor[k] if k >= base else 0.0
+        inverse[k] = factor[k] if size and k >= base else 0.0
     if size:
         _call_lapack(routines.invert, size, inverse[base:])
     target = targets.size

@@ -11,9 +11,10 @@ import numpy as np
 
 from lackfit.arrays import Floats
 from lackfit.engine.cholesky import factorize, invert, multiply_rows, solve_in_place, takes_long
-from lackfit.engine.laplace import Effects, Modes, add_loaded, add_sums
+from lackfit.engine.laplace import Effects, Modes
 from lackfit.engine.matrix import Matrix
 from lackfit.engine.problem import Problem, extras_of, set_jets
+from lackfit.engine.system import add_loaded, add_sums
 from lackfit.jit import kernel, subroutine
 from lackfit.threads import interruptibly
 

@@ -1,5 +1,6 @@
 """Everything about a model that does not depend on its response, split into shards of rows. Built once."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,7 +14,7 @@ import numpy as np
 from lackfit.arrays import Floats, Integers
 from lackfit.engine.basis import Basis, Term, condition
 from lackfit.engine.extras import NO_EXTRAS, Sides, extras_at, sides_of
-from lackfit.engine.layout import Block, Layout, Placement, elimination_order, lay_out, split_rows
+from lackfit.engine.layout import Block, Layout, Placement, lay_out, nested_chains, split_rows
 from lackfit.engine.matrix import Matrix, blocks_of_one_array
 from lackfit.engine.quadrature import MOST_EFFECTS
 from lackfit.families.kernels import Likelihood
@@ -53,7 +54,9 @@ class Design:
         active: Floats,
     ) -> None:
         self.likelihood, self.size = likelihood, active.size
-        self.block_order, self.chain_length = elimination_order(blocks)
+        self._chains = nested_chains(blocks)
+        self.block_order = [position for chain in self._chains for position in chain]
+        self.chain_length = len(self._chains[0]) if blocks else 0
         self.whitening = [_whitening(blocks[position]) for position in self.block_order]
         self.blocks = [
             replace(blocks[position], effects=np.einsum("st,si->ti", transform, blocks[position].effects))
@@ -76,7 +79,7 @@ class Design:
                 extra: (conditioned[extra][0][number].dense, 0.0 if side.offset is None else side.offset[rows])
                 for extra, side in sides.items()
             }
-            arrangement: Any = lay_out(self.blocks, self.chain_length, rows) if blocks else (None, [])
+            arrangement: Any = lay_out(self.blocks, [self.chain_length], rows) if blocks else (None, [])
             return Shard(rows, matrix, offset, own_sides, sides_of(likelihood.extras, own_sides), *arrangement)
 
         self.shards = list(each(shard, range(len(pieces))))
@@ -116,6 +119,13 @@ class Design:
         limits[:, self.mean_span] = [[math.inf if self.likelihood.link.scale == "identity" else 6.0], [1.0]]
         limits[1, self.root_span] = 0.7
         return limits
+
+    def uncrossed(self) -> "Design":
+        """The same, but log|H| leaves out the entries between crossed factors. The modes stay exact."""
+        design, (shard,) = copy.copy(self), self.shards
+        layout, _ = lay_out(self.blocks, [len(chain) for chain in self._chains], shard.rows)
+        design.shards = [replace(shard, layout=layout)]
+        return design
 
     def cores(self) -> AbstractContextManager[None]:
         """Around any linear algebra on this design."""

@@ -10,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows, solve_in_place
+from lackfit.engine.cholesky import Lapack, factorize, invert, multiply_rows
 from lackfit.engine.layout import Layout
 from lackfit.engine.matrix import cross_sums
 from lackfit.engine.problem import Problem, copy, extras_of, finish, fixed_predictor, set_jets
+from lackfit.engine.system import add_loaded, add_sums, solve_system
 from lackfit.families.kernels import Likelihood
 from lackfit.jit import inlined, kernel, subroutine
 
 # In squared conditional SDs of the worst mode. What is left is corrected to first order in the value and gradient.
 _TOLERANCE = 1e-10
 _MOST_PASSES = 300
+_FEW_PASSES = 15  # their time, in the units of `factoring_cost`
+_STEP_SLACK = 1e-4  # An iterative solve need be no more exact than the Newton step that it is for.
 _ALWAYS, WHEN_SLOW, _ONCE = range(3)
 
 
@@ -47,30 +50,14 @@ class Modes(NamedTuple):
 
 def refactoring(likelihood: Likelihood, layout: Layout) -> int:
     """How often the search for the modes factors H."""
-    return _ONCE if likelihood.is_linear else WHEN_SLOW if _is_dear_to_factor(layout) else _ALWAYS
+    return _ONCE if likelihood.is_linear else WHEN_SLOW if factoring_cost(layout) > _FEW_PASSES else _ALWAYS
 
 
-def _is_dear_to_factor(layout: Layout) -> bool:
-    """Whether factoring takes longer than a few passes over the rows."""
+def factoring_cost(layout: Layout) -> float:
+    """About the nanoseconds a row that crossed factors add to factoring."""
     if not layout.dense_size:
-        return False
-    return layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size) > 15 * layout.effects.shape[1]
-
-
-@subroutine
-def add_loaded(columns: Integers, loadings: Floats, vector: Floats, out: Floats) -> None:
-    """Add A times a vector."""
-    for s in range(loadings.shape[0]):
-        for i in range(out.size):
-            out[i] += loadings[s, i] * vector[columns[s, i]]
-
-
-@subroutine
-def add_sums(columns: Integers, loadings: Floats, by_row: Floats, out: Floats) -> None:
-    """Add A′ times a vector."""
-    for s in range(loadings.shape[0]):
-        for i in range(by_row.size):
-            out[columns[s, i]] += loadings[s, i] * by_row[i]
+        return 0.0
+    return (layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size)) / layout.effects.shape[1]
 
 
 @inlined
@@ -113,7 +100,7 @@ def _newton(
                 if not math.isfinite(log_determinant):
                     continue
             copy(pull, step)
-            solve_in_place(routines, layout, factor, step)
+            solve_system(routines, layout, loadings, jets[2], factor, step, _STEP_SLACK)
             size, exact, has_factor = 0.0, attempt == 1 or refactor == _ONCE, True
             for j in range(modes.size):
                 size = max(size, abs(step[j] * pull[j]))
@@ -213,7 +200,7 @@ def differentiate(
     for j in range(modes.size):
         adjoint[j] = -pull[j]
     add_sums(columns, loadings, tilt, adjoint)
-    solve_in_place(effects.routines, layout, factor, adjoint)
+    solve_system(effects.routines, layout, loadings, jets[2], factor, adjoint, 0.0)
     add_loaded(columns, loadings, adjoint, moved)
     for i in range(rows):
         tilt[i] += jets[2, i] * moved[i] - direct * jets[1, i]

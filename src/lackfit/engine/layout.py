@@ -6,7 +6,7 @@ chain are left, in one dense block. Without them, the rows fall into shards that
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,8 @@ class Layout(NamedTuple):
     """One shard's random effects. A slot is one effect of one term; each row has one column in every slot.
 
     The Hessian and its factor share one flat array: the sparse columns, each starting with its diagonal entry,
-    and then the dense block by rows, of which the upper triangle is used.
+    and then the dense block by rows, of which the upper triangle is used. An uncrossed layout leaves out the entries
+    between chains, and so has no dense block. Their pairs meet in one spare cell at the end.
     """
 
     effects: Floats  # slots × rows
@@ -42,6 +43,7 @@ class Layout(NamedTuple):
     indices: Integers  # the other column of each sparse entry
     targets: Integers  # the sparse entries that elimination updates, in its order
     dense_size: int
+    is_uncrossed: bool
 
 
 class Placement(NamedTuple):
@@ -52,26 +54,30 @@ class Placement(NamedTuple):
     example_rows: Integers
 
 
-def elimination_order(blocks: Sequence[Block]) -> tuple[list[int], int]:
-    """The blocks' order, finest of the nested chain first, and the length of that chain."""
+def nested_chains(blocks: Sequence[Block]) -> list[list[int]]:
+    """The blocks' positions in chains of nested factors: the largest chain first, and in each the finest block."""
 
     def size(position: int) -> int:
         levels = blocks[position].levels
         return levels * sum(len(block.effects) for block in blocks if block.levels == levels)
 
-    chain: list[int] = []
-    crossed: list[int] = []
+    chains: list[list[int]] = []
     for position in sorted(range(len(blocks)), key=size, reverse=True):
-        (chain if all(_are_nested(blocks[position], blocks[other]) for other in chain) else crossed).append(position)
+        homes = (chain for chain in chains if all(_are_nested(blocks[position], blocks[other]) for other in chain))
+        if (home := next(homes, None)) is None:
+            chains.append([position])
+        else:
+            home.append(position)
+    crossed = [position for chain in chains[1:] for position in chain]
     dense_size = sum(blocks[position].levels * len(blocks[position].effects) for position in crossed)
     if dense_size > MOST_CROSSED_EFFECTS:
         raise LackfitError(
             f"The random effects of {listed(blocks[position].name for position in crossed)} are crossed with those of "
-            f"{blocks[chain[0]].name}, and number {dense_size:,}; the limit is {MOST_CROSSED_EFFECTS:,}. "
+            f"{blocks[chains[0][0]].name}, and number {dense_size:,}; the limit is {MOST_CROSSED_EFFECTS:,}. "
             "If one factor is really nested in the other, write (1 | outer/inner); otherwise pool levels or "
             "drop a term."
         )
-    return sorted(chain, key=lambda position: -blocks[position].levels) + crossed, len(chain)
+    return [sorted(chain, key=lambda position: -blocks[position].levels) for chain in chains]
 
 
 def _are_nested(one: Block, other: Block) -> bool:
@@ -103,8 +109,8 @@ def split_rows(blocks: Sequence[Block], chain_length: int, shard_rows: int) -> l
     return [order[start:stop] for start, stop in pairwise([0, *cuts])]
 
 
-def lay_out(blocks: Sequence[Block], chain_length: int, rows: Integers) -> tuple[Layout, list[Placement]]:
-    """`blocks` are in elimination order."""
+def lay_out(blocks: Sequence[Block], chain_lengths: Sequence[int], rows: Integers) -> tuple[Layout, list[Placement]]:
+    """`blocks` are in chains. Given the first one's length, the others form the dense block; given all, none do."""
     placements, columns, examples, size = [], [], [], 0
     for block in blocks:
         levels, local = _local_levels(block.codes[rows])
@@ -116,14 +122,20 @@ def lay_out(blocks: Sequence[Block], chain_length: int, rows: Integers) -> tuple
         examples += [example_rows] * width
         size += width * levels.size
     slots = len(columns)
-    sparse_slots = list(accumulate(len(block.effects) for block in blocks))[chain_length - 1]
-    sparse_size = size if chain_length == len(blocks) else placements[chain_length].first_column
+    chain_of_block = [chain for chain, length in enumerate(chain_lengths) for _ in range(length)]
+    chain_of_slot = [chain for chain, block in zip(chain_of_block, blocks, strict=False) for _ in block.effects]
+    sparse_slots = len(chain_of_slot)
+    sparse_size = size if sparse_slots == slots else placements[len(chain_of_block)].first_column
     dense_size = size - sparse_size
+
+    def is_left_out(s: int, t: int) -> bool:
+        return t < sparse_slots and chain_of_slot[s] != chain_of_slot[t]
 
     entries = [
         columns[s][examples[s]] * size + columns[t][examples[s]] if t < sparse_slots else columns[s] * size + columns[t]
         for s in range(sparse_slots)
         for t in range(s, slots)
+        if not is_left_out(s, t)
     ]
     keys = np.sort(np.concatenate(entries))
     keys = keys[np.append(True, keys[1:] != keys[:-1])]
@@ -131,6 +143,8 @@ def lay_out(blocks: Sequence[Block], chain_length: int, rows: Integers) -> tuple
     starts = np.searchsorted(owners, np.arange(sparse_size + 1))
 
     def meeting(s: int, t: int) -> Integers:
+        if is_left_out(s, t):
+            return np.full(rows.size, keys.size)
         if t < sparse_slots:
             return starts[columns[s]] + (t - s)
         if s < sparse_slots:
@@ -150,6 +164,7 @@ def lay_out(blocks: Sequence[Block], chain_length: int, rows: Integers) -> tuple
         indices.astype(np.uint32),
         targets.astype(np.uint32),
         int(dense_size),
+        len(chain_lengths) > 1,
     )
     return layout, placements
 

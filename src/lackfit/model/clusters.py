@@ -16,7 +16,6 @@ from lackfit.engine.matrix import cross_sums
 from lackfit.engine.mixed import level_covariances
 from lackfit.errors import LackfitError
 from lackfit.frames import Factor, compact
-from lackfit.model.estimates import standardizing_ratio
 from lackfit.model.solution import Solution
 from lackfit.threads import each
 
@@ -63,7 +62,7 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
     # In units of information: what estimating the coefficients takes from the summed score, and the score for them.
     absorbed = _squared_lengths(per_cluster(lambda shard: shard.column_sums(weights, every_slot), width) @ root.T)
     pulls = per_cluster(lambda shard: shard.column_sums(scores, ~own_slots), width) @ root.T
-    used, ratio = np.bincount(codes, response.active, count) > 0, standardizing_ratio(solution)
+    used, ratio = np.bincount(codes, response.active, count) > 0, solution.pearson_ratio
     pulls[used] -= pulls[used].mean(axis=0)
     held = per_cluster(lambda shard: shard.information_along(pulls[shard.clusters] @ root, weights, own_slots))
 

@@ -43,11 +43,6 @@ def random_effects(solution: Solution) -> dict[str, pd.DataFrame]:
     }
 
 
-def standardizing_ratio(solution: Solution) -> float:
-    """The variance that residuals are standardized by, over the fitted one. A known variance is not rescaled."""
-    return 1.0 if solution.model.holds_dispersion else solution.pearson_ratio
-
-
 def is_wholly_separated(solution: Solution) -> bool:
     """Then no variance has an estimate."""
     return solution.separation is not None and solution.separation.is_whole(solution.model.sample.response)

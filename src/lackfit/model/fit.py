@@ -271,7 +271,7 @@ class Fit(Fitted):
 
     @property
     def standardizing_scale(self) -> float:
-        return self.scale * estimates.standardizing_ratio(self.solution)
+        return self.scale * self.solution.pearson_ratio
 
     @property
     def hat_values(self) -> Floats:

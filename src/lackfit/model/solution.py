@@ -128,9 +128,12 @@ class Solution:
 
     @cached_property
     def pearson_ratio(self) -> float:
-        """Pearson's estimate of a GLM's free scale over the maximum-likelihood one (over 1, for a quasi family)."""
+        """Pearson's estimate of a GLM's free scale over the maximum-likelihood one (over 1, for a quasi family).
+
+        A known variance is not rescaled.
+        """
         family, response, rows = self.model.family, self.model.sample.response, self.conditional
-        if self.design.blocks or not (family.free_scale or family.quasi_for):
+        if self.design.blocks or self.model.holds_dispersion or not (family.free_scale or family.quasi_for):
             return 1.0
         used = rows.variance > 0
         total = np.sum((response.weight * (response.y - rows.mean) ** 2)[used] / rows.variance[used])

@@ -1,0 +1,86 @@
+"""The stand-in that checks use for a large crossed block, against the exact objective."""
+
+import numpy as np
+import pytest
+from model.samples import fit_to, sample
+from numpy.testing import assert_allclose
+
+import lackfit as lf
+from lackfit.engine import uncrossed
+from lackfit.engine.mixed import Mixed
+
+pytestmark = pytest.mark.filterwarnings("error")
+MODELS = [
+    ("poisson", "(1 | g) + (1 | h)", {}),
+    ("gaussian", "(x | g) + (x | h)", {}),
+    ("binomial", "(1 | g) + (1 | h/f) + (0 + x | w)", {"link": "cauchit"}),
+    ("nbinom2", "(1 | g/f) + (x || h)", {"zero_inflation": "~ 1"}),
+]
+
+
+def objectives(family, random, arguments):
+    data = sample(family, 240, zeros=0.25 * ("zero_inflation" in arguments))
+    solution = fit_to(data, family, f"x + {random}", **arguments).solution
+    design, estimate = solution.design, solution.estimate
+    parts = design.split(solution.model.sample.response.data)
+    x = np.clip(estimate.x, -4, 4) + np.random.default_rng(0).uniform(0.05, 0.2, estimate.x.size)
+    return Mixed(design, parts, estimate.units), Mixed(design.uncrossed(), parts, estimate.units), x
+
+
+@pytest.mark.parametrize(("family", "random", "arguments"), MODELS)
+def test_only_the_determinant_differs_and_by_the_entries_between_chains(family, random, arguments):
+    exact, stand_in, x = objectives(family, random, arguments)
+    whole, partial = exact.evaluate(x), stand_in.evaluate(x)
+    assert_allclose(partial.state[0].modes, whole.state[0].modes, atol=1e-4)
+
+    design, (shard,), state = exact.design, exact.design.shards, whole.state[0]
+    loadings = np.zeros((design.size, state.modes.size))
+    loadings[np.arange(design.size), shard.layout.columns] = design.root(x).T @ shard.layout.effects
+    weights = -design.likelihood.jets(exact.data[0], design.extras(x, shard), state.eta)[2]
+    hessian = np.eye(state.modes.size) + loadings.T * weights @ loadings
+    chain = np.empty(state.modes.size, str)
+    for block, slots in zip(design.blocks, design.slots, strict=True):
+        chain[shard.layout.columns[slots]] = block.name.strip("f:")  # g, h or w
+    within = hessian * (chain[:, None] == chain)
+    gap = (np.linalg.slogdet(within)[1] - np.linalg.slogdet(hessian)[1]) / 2
+    assert gap > 0.1
+    assert partial.value - whole.value == pytest.approx(gap, abs=1e-4)
+
+
+@pytest.mark.parametrize(("family", "random", "arguments"), MODELS)
+def test_its_gradient_is_exact(family, random, arguments):
+    _, stand_in, x = objectives(family, random, arguments)
+    values = [[stand_in.evaluate(x + 2e-3 * k * axis).value for k in (-2, -1, 1, 2)] for axis in np.eye(x.size)]
+    differences = np.array(values) @ [1, -8, 8, -1] / (12 * 2e-3)
+    assert_allclose(stand_in.evaluate(x).gradient, differences, rtol=1e-5, atol=1e-4)
+
+
+def pupils(moved):
+    """Counts of pupils who have another teacher than their usual one in this share of the rows."""
+    rng = np.random.default_rng(0)
+    pupil, x = rng.integers(450, size=2_400), rng.normal(size=2_400)
+    teacher = np.where(rng.random(2_400) < moved, rng.integers(400, size=2_400), pupil % 400)
+    y = rng.poisson(np.exp(1 + 0.3 * x + rng.normal(0, 0.6, 450)[pupil] + rng.normal(0, 0.6, 400)[teacher]))
+    data = {"y": y, "x": x, "pupil": pupil, "teacher": teacher}
+    return lf.fit("y ~ x + (1 | pupil) + (1 | teacher)", data, family="poisson")
+
+
+def stand_in_for(fit):
+    return uncrossed.uncrossed_near(fit.solution.design, fit.sample.response.data, fit.solution.estimate)
+
+
+def test_a_check_finds_what_exact_refits_find(monkeypatch):
+    fit = pupils(1.0)
+    assert stand_in_for(fit) is not None
+    quick = lf.check(fit)
+    monkeypatch.setattr(uncrossed, "_LEAST_COST", np.inf)
+    for name, exact in lf.check(fit).items():
+        assert quick[name].status == exact.status
+        assert quick[name].p_value == pytest.approx(exact.p_value, abs=0.05)
+
+
+def test_factors_that_are_all_but_nested_keep_the_exact_objective(monkeypatch):
+    fit = pupils(0.01)
+    assert stand_in_for(fit) is None
+    monkeypatch.setattr(uncrossed, "_LEAST_CURVATURE", -100)
+    assert stand_in_for(fit) is not None
