@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import lackfit as lf
 from lackfit.engine import uncrossed
+from lackfit.engine.descent import search_near
 from lackfit.engine.mixed import Mixed
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -66,7 +67,7 @@ def pupils(moved):
 
 
 def stand_in_for(fit):
-    return uncrossed.uncrossed_near(fit.solution.design, fit.sample.response.data, fit.solution.estimate)
+    return uncrossed.stand_in_near(fit.solution.design, fit.sample.response.data, fit.solution.estimate)
 
 
 def test_a_check_finds_what_exact_refits_find(monkeypatch):
@@ -77,6 +78,23 @@ def test_a_check_finds_what_exact_refits_find(monkeypatch):
     for name, exact in lf.check(fit).items():
         assert quick[name].status == exact.status
         assert quick[name].p_value == pytest.approx(exact.p_value, abs=0.05)
+
+
+def test_its_corrections_carry_over_to_another_response():
+    fit = pupils(0.5)
+    design, estimate, stand_in = fit.solution.design, fit.solution.estimate, stand_in_for(fit)
+    parts = design.split(fit.sample.response.with_values(fit.simulate(1)[0].to_numpy()).data)
+    exact, uncorrected, quick = (
+        search_near(objective, estimate.x, estimate.stepping, 1e-6, 40).point
+        for objective in (
+            Mixed(design, parts, estimate.units),
+            Mixed(stand_in.design, parts, estimate.units),
+            uncrossed.Uncrossed(stand_in, parts),
+        )
+    )
+    assert np.linalg.norm(quick.x - exact.x) < np.linalg.norm(uncorrected.x - exact.x) / 3
+    weights = np.exp(exact.state[0].eta) ** 2
+    assert weights @ quick.state[0].eta_variance == pytest.approx(weights @ exact.state[0].eta_variance, rel=0.01)
 
 
 def test_factors_that_are_all_but_nested_keep_the_exact_objective(monkeypatch):

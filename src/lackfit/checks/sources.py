@@ -19,7 +19,7 @@ from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
-from lackfit.engine.uncrossed import Uncrossed, uncrossed_near
+from lackfit.engine.uncrossed import StandIn, Uncrossed, stand_in_near
 from lackfit.errors import LackfitError
 from lackfit.families.binomial import draw_binomial
 from lackfit.families.kernels import RESPONSE
@@ -121,14 +121,14 @@ class Refitted(Drawn):
         return x
 
     @cached_property
-    def _uncrossed(self) -> Uncrossed | None:
-        return uncrossed_near(self.design, self.data, self.estimate)
+    def _stand_in(self) -> StandIn | None:
+        return stand_in_near(self.design, self.data, self.estimate)
 
     def _objective(self, data: Floats) -> Glm:
         parts = self.design.split(data)
         if not self.design.blocks:
             return Glm(self.design, parts)
-        return self._uncrossed.objective(parts) if self._uncrossed else Mixed(self.design, parts, self.estimate.units)
+        return Uncrossed(self._stand_in, parts) if self._stand_in else Mixed(self.design, parts, self.estimate.units)
 
     def observed(self) -> Batch:
         point = self._refit(self.y) or objective_for(self.design, self.data, self.estimate).evaluate(self.estimate.x)

@@ -1,12 +1,12 @@
 """A stand-in for Laplace's objective, for refits whose dense crossed block would take most of their time.
 
 The modes are exact, but log|H| leaves out the entries between crossed factors, so an evaluation is linear in the rows.
-What that does to the gradient hardly depends on the response. It is measured once, at a model's own estimates, and
-taken off for every other response.
+What that does to the gradient and to the predictor's variance hardly depends on the response. It is measured once, at
+a model's own estimates, and taken off for every other response.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,37 +23,41 @@ _LEAST_CURVATURE = 0.5  # as a share of the exact one
 _STEP = 1e-3  # in standard errors
 
 
-class _Tilted(Mixed):
-    def __init__(self, design: Design, data: list[Floats], units: Floats, tilt: Floats) -> None:
-        super().__init__(design, data, units)
-        self.tilt = tilt
+class StandIn(NamedTuple):
+    design: Design
+    units: Floats
+    tilt: Floats  # its gradient where the exact one is zero
+    shrinkage: float  # the predictor's exact variance over its own
+
+
+class Uncrossed(Mixed):
+    """It has no curvature of its own, so a search must bring one."""
+
+    def __init__(self, stand_in: StandIn, data: list[Floats]) -> None:
+        super().__init__(stand_in.design, data, stand_in.units)
+        self.tilt, self.shrinkage = stand_in.tilt, stand_in.shrinkage
 
     def evaluate(self, x: Floats, curvature: bool = False) -> Point:
         point = super().evaluate(x)
+        if math.isfinite(point.value):
+            point.state[0].eta_variance[:] *= self.shrinkage
         return point._replace(value=point.value - self.tilt @ x, gradient=point.gradient - self.tilt)
 
 
-@dataclass(frozen=True, eq=False)
-class Uncrossed:
-    design: Design
-    units: Floats
-    tilt: Floats
-
-    def objective(self, parts: list[Floats]) -> Mixed:
-        """It has no curvature of its own, so a search must bring one."""
-        return _Tilted(self.design, parts, self.units, self.tilt)
-
-
-def uncrossed_near(design: Design, data: Floats, estimate: Estimate) -> Uncrossed | None:
+def stand_in_near(design: Design, data: Floats, estimate: Estimate) -> StandIn | None:
     """For responses like `data`, whose optimum is `estimate`. None where it would be no quicker, or unlike."""
     if design.crossed_size < _LEAST_CROSSED_EFFECTS or factoring_cost(design.shards[0].layout) < _LEAST_COST:
         return None
-    uncrossed = design.uncrossed()
-    objective = Mixed(uncrossed, design.split(data), estimate.units)
-    objective.modes = estimate.modes
-    point = objective.evaluate(estimate.x)
-    is_usable = math.isfinite(point.value) and _keeps_curvature(objective, point, estimate.stepping)
-    return Uncrossed(uncrossed, estimate.units, point.gradient) if is_usable else None
+    exact, uncrossed = (Mixed(each, design.split(data), estimate.units) for each in (design, design.uncrossed()))
+    exact.modes = uncrossed.modes = estimate.modes
+    point = uncrossed.evaluate(estimate.x)
+    if not (math.isfinite(point.value) and _keeps_curvature(uncrossed, point, estimate.stepping)):
+        return None
+    (own,), (true,) = point.state, exact.evaluate(estimate.x).state
+    # Rows count as they do in the variance of a score.
+    weights = design.likelihood.jets(exact.data[0], design.extras(estimate.x, design.shards[0]), own.eta)[2] ** 2
+    shrinkage = (weights @ true.eta_variance + 1e-300) / (weights @ own.eta_variance + 1e-300)
+    return StandIn(uncrossed.design, estimate.units, point.gradient, float(shrinkage))
 
 
 def _keeps_curvature(objective: Mixed, point: Point, covariance: Floats) -> bool:
