@@ -5,6 +5,8 @@ import pytest
 from model.samples import fit_to, sample
 from numpy.testing import assert_allclose
 
+from lackfit.checks import sources
+from lackfit.checks.subject import prepare
 from lackfit.engine import basis, design, laplace
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:Aliased")
@@ -50,6 +52,19 @@ def test_coded_against_dense_columns(family, right, arguments, monkeypatch):
     fit, coded = results(family, right, arguments)
     assert fit.solution.design.shards[0].mean.coded_width
     assert_allclose(coded, dense, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "right", "arguments"), MODELS[2:])
+def test_replicates_end_alike_from_their_drawn_effects(family, right, arguments, monkeypatch):
+    monkeypatch.setattr(design, "_SHARD_ROWS", 40)
+    monkeypatch.setattr(sources, "_REFIT_TOLERANCE", 1e-8)
+    source = prepare(results(family, right, arguments)[0], None, "", None, None).source
+
+    def predictors(is_small):
+        monkeypatch.setattr(sources, "is_small", lambda design: is_small)
+        return source.replicates(range(3), 0).rows.eta
+
+    assert_allclose(predictors(False), predictors(True), atol=1e-3)
 
 
 def test_reusing_a_dear_factor(monkeypatch):

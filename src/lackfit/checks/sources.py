@@ -12,13 +12,14 @@ import numpy as np
 
 from lackfit.arrays import Floats, Integers
 from lackfit.checks.batch import Batch
-from lackfit.engine.descent import search_near
+from lackfit.engine.descent import is_small, search_near
 from lackfit.engine.design import Design
 from lackfit.engine.estimate import Estimate, objective_for
 from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
+from lackfit.engine.start import start_at_effects
 from lackfit.engine.uncrossed import StandIn, Uncrossed, stand_in_near
 from lackfit.errors import LackfitError
 from lackfit.families.binomial import draw_binomial
@@ -143,8 +144,9 @@ class Refitted(Drawn):
         """Responses without end, each with its fit, or None if that failed."""
         rng = generator(seed, "replicates", first)
         while True:
-            y = self._draw(replicate_rows(self.design, self.estimate, self.rows, rng), rng)
-            yield y, self._refit(y)
+            rows, effects = replicate_rows(self.design, self.estimate, self.rows, rng)
+            y = self._draw(rows, rng)
+            yield y, self._refit(y, effects)
 
     def _fitted(self, fits: Sequence[tuple[Floats, Point]]) -> Batch:
         design = self.design
@@ -159,11 +161,14 @@ class Refitted(Drawn):
         variances = np.square([design.root(point.x) for point in points]).sum(axis=2)
         return Batch(y, Rows(design.likelihood, eta, self.rows.size, *extras_used), eta_variance, variances)
 
-    def _refit(self, y: Floats) -> Point | None:
+    def _refit(self, y: Floats, effects: Sequence[Floats] = ()) -> Point | None:
         design, data = self.design, self.data.copy()
         data[RESPONSE] = y
-        objective = self._objective(data)
-        search = search_near(objective, self._start, self.estimate.stepping, _REFIT_TOLERANCE, 40)
+        objective, start = self._objective(data), self._start
+        # Small data can have several optima, and there the truth must not help a replicate to choose.
+        if effects and isinstance(objective, Mixed) and not is_small(design):
+            start, objective.modes = start_at_effects(design, start, effects)
+        search = search_near(objective, start, self.estimate.stepping, _REFIT_TOLERANCE, 40)
         if search.decrement <= _REFIT_TOLERANCE:
             return search.point
         with suppress(LackfitError):

@@ -186,6 +186,13 @@ class Design:
                 table[levels] = vector[first : first + levels.size * table.shape[1]].reshape(levels.size, -1)
         return tables
 
+    def shard_effects(self, tables: Sequence[Floats]) -> list[Floats]:
+        """The inverse of `block_effects`."""
+        return [
+            np.concatenate([table[own.levels].ravel() for table, own in zip(tables, shard.placements, strict=True)])
+            for shard in self.shards
+        ]
+
 
 def _spans(widths: Iterable[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *accumulate(widths)])]

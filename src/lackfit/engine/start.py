@@ -1,7 +1,7 @@
 """Starting values, so that nobody has to supply any."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -106,6 +106,24 @@ def with_sds(design: Design, x: Floats, sds: Floats) -> Floats:
     x[design.root_span] = 0
     x[design.root_diagonal] = sds
     return x
+
+
+def start_at_effects(design: Design, x: Floats, tables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
+    """Parameters and modes for a response that was simulated at `x` with these standard normal effects.
+
+    The estimates of few large clusters follow the mean and spread that their effects happened to have.
+    """
+    x, root, constant, standardized = x.copy(), design.root(x), design.basis.constant, []
+    has_intercept = math.isclose(constant @ design.basis.gram @ constant, design.size)
+    for block, slots, table in zip(design.blocks, design.slots, tables, strict=True):
+        if has_intercept and len(block.effects) == 1 and np.ptp(block.effects) == 0:
+            x[design.mean_span] += constant * block.effects[0, 0] * root[slots.start, slots.start] * table.mean()
+            table = table - table.mean()
+        sizes = np.maximum(np.sqrt(np.mean(table**2, axis=0)), 0.3)  # Near zero the gradient vanishes.
+        root[slots, slots] *= sizes
+        standardized.append(table / sizes)
+    x[design.root_span] = root[design.root_entries]
+    return x, design.shard_effects(standardized)
 
 
 def other_extras(design: Design, first: Floats) -> Iterator[Floats]:

@@ -71,14 +71,16 @@ def successes(results: Sequence[Result | None], what: str) -> list[Result]:
     return kept
 
 
-def replicate_rows(design: Design, estimate: Estimate, fixed: Rows, rng: np.random.Generator) -> Rows:
-    """What one replicate's response is drawn from."""
-    return with_fresh_effects(design, block_loadings(design, estimate.x), fixed, rng) if design.blocks else fixed
+def replicate_rows(
+    design: Design, estimate: Estimate, fixed: Rows, rng: np.random.Generator
+) -> tuple[Rows, list[Floats]]:
+    """What one replicate's response is drawn from, and the random effects in it."""
+    return with_fresh_effects(design, block_loadings(design, estimate.x), fixed, rng) if design.blocks else (fixed, [])
 
 
 def _draw(solution: Solution, seed: int, number: int) -> Floats:
     rng = generator(seed, "replicates", number)
-    return replicate_rows(solution.design, solution.estimate, solution.fixed, rng).draw(rng)
+    return replicate_rows(solution.design, solution.estimate, solution.fixed, rng)[0].draw(rng)
 
 
 def _refit(solution: Solution, y: Floats) -> Solution | None:

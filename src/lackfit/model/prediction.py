@@ -145,7 +145,7 @@ def simulate(solution: Solution, count: int, target: str, seed: int) -> Floats:
     def fill(part: slice) -> None:
         for number in range(part.start, part.stop):
             rng = generator(seed, "responses", number)
-            responses[number] = (with_fresh_effects(design, loadings, fixed, rng) if fresh else given).draw(rng)
+            responses[number] = (with_fresh_effects(design, loadings, fixed, rng)[0] if fresh else given).draw(rng)
 
     list(each(fill, slices(count, max(1, 1_000_000 // design.size))))
     if fresh and np.isinf(responses).any():

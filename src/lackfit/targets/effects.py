@@ -36,13 +36,15 @@ def add_effects(design: Design, loadings: Sequence[Floats], tables: Sequence[Flo
     return eta
 
 
-def with_fresh_effects(design: Design, loadings: Sequence[Floats], fixed: Rows, rng: np.random.Generator) -> Rows:
-    """A cluster whose effect leaves the link's range is drawn again."""
+def with_fresh_effects(
+    design: Design, loadings: Sequence[Floats], fixed: Rows, rng: np.random.Generator
+) -> tuple[Rows, list[Floats]]:
+    """The rows, and the effects that were drawn. A cluster whose effect leaves the link's range is drawn again."""
     tables = [rng.standard_normal((block.levels, len(block.effects))) for block in design.blocks]
     for _ in range(1_000):
         rows = fixed.at(add_effects(design, loadings, tables, fixed.eta))
         if not fixed.likelihood.is_bounded or rows.in_range.all():
-            return rows
+            return rows, tables
         for block, table in zip(design.blocks, tables, strict=True):
             levels = np.unique(block.codes[~rows.in_range])
             table[levels] = rng.standard_normal((levels.size, table.shape[1]))
