@@ -124,9 +124,9 @@ _PLACED = {"time": "t", "coords": ["east", "north"]}
 SCENARIOS = {
     "crossed, binary": Scenario("binomial", 600, 40, -0.3, crossed=15),
     "crossed, Poisson, 4 predictors": Scenario("poisson", 400, 30, crossed=10, rich=True),
-    "sparse crossed, Poisson": Scenario("poisson", 1_500, 900, crossed=400),
-    "sparse crossed, binary": Scenario("binomial", 2_400, 600, -0.3, crossed=400),
-    "sparse crossed, Gaussian": Scenario("gaussian", 1_500, 600, crossed=400),
+    "sparse crossed, Poisson": Scenario("poisson", 3_000, 600, 0, crossed=400),
+    "sparse crossed, binary": Scenario("binomial", 3_000, 600, -0.3, crossed=400),
+    "sparse crossed, Gaussian": Scenario("gaussian", 3_000, 600, crossed=400),
     "nested, Poisson": Scenario("poisson", 400, 80, nested=True),
     "unbalanced, Poisson, 4 predictors": Scenario("poisson", unbalanced=True, rich=True),
     "unbalanced, binomial": Scenario("binomial", trials=8, intercept=-0.5, unbalanced=True),

@@ -77,6 +77,7 @@ WORKLOADS = {
 # Raced only when named, since the peers take minutes.
 LARGE_WORKLOADS = {
     "crossed_1m": lambda rng: simulate(rng, 1_000_000, "binomial", 5, random={"g": 50_000, "h": 5_000}),
+    "crossed_sparse_100k": lambda rng: simulate(rng, 100_000, "binomial", 5, random={"g": 10_000, "h": 5_000}),
 }
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The stand-in that checks use for a large crossed block, against the exact objective."""
+"""The objective that leaves out crossings, as fits and checks use it, against the exact one."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,9 @@ from model.samples import fit_to, sample
 from numpy.testing import assert_allclose
 
 import lackfit as lf
-from lackfit.engine import uncrossed
+from lackfit.engine import mixed_search, uncrossed
 from lackfit.engine.descent import search_near
+from lackfit.engine.design import Design
 from lackfit.engine.mixed import Mixed
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -25,7 +26,7 @@ def objectives(family, random, arguments):
     design, estimate = solution.design, solution.estimate
     parts = design.split(solution.model.sample.response.data)
     x = np.clip(estimate.x, -4, 4) + np.random.default_rng(0).uniform(0.05, 0.2, estimate.x.size)
-    return Mixed(design, parts, estimate.units), Mixed(design.uncrossed(), parts, estimate.units), x
+    return Mixed(design, parts, estimate.units), Mixed(design.uncrossed, parts, estimate.units), x
 
 
 @pytest.mark.parametrize(("family", "random", "arguments"), MODELS)
@@ -56,6 +57,27 @@ def test_its_gradient_is_exact(family, random, arguments):
     assert_allclose(stand_in.evaluate(x).gradient, differences, rtol=1e-5, atol=1e-4)
 
 
+@pytest.mark.parametrize(("family", "random", "arguments"), MODELS)
+def test_a_fit_that_uses_it_ends_at_the_exact_estimates(family, random, arguments, monkeypatch):
+    data = sample(family, 480, zeros=0.25 * ("zero_inflation" in arguments))
+    exact = fit_to(data, family, f"x + f + {random}", **arguments)
+    monkeypatch.setattr(Design, "is_worth_uncrossing", True)
+    monkeypatch.setattr(mixed_search, "_VERY_DEAR_FACTORING", 0)
+    quick = fit_to(data, family, f"x + f + {random}", **arguments)
+    assert "uncrossed" in vars(quick.solution.design)
+    assert quick.converged and quick.loglik == pytest.approx(exact.loglik, abs=1e-6)
+    assert_allclose(quick.coef, exact.coef, atol=1e-4)
+    assert_allclose(quick.se, exact.se, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("family", "random", "arguments"), MODELS)
+def test_the_information_of_the_fixed_effects_stays_exact(family, random, arguments):
+    exact, stand_in, x = objectives(family, random, arguments)
+    fixed = exact.design.mean_span
+    whole, partial = (objective.evaluate(x, True).curvature[fixed, fixed] for objective in (exact, stand_in))
+    assert_allclose(partial, whole, rtol=1e-4, atol=1e-4)
+
+
 def pupils(moved):
     """Counts of pupils who have another teacher than their usual one in this share of the rows."""
     rng = np.random.default_rng(0)
@@ -74,7 +96,7 @@ def test_a_check_finds_what_exact_refits_find(monkeypatch):
     fit = pupils(1.0)
     assert stand_in_for(fit) is not None
     quick = lf.check(fit)
-    monkeypatch.setattr(uncrossed, "_LEAST_COST", np.inf)
+    monkeypatch.setattr(Design, "is_worth_uncrossing", False)
     for name, exact in lf.check(fit).items():
         assert quick[name].status == exact.status
         assert quick[name].p_value == pytest.approx(exact.p_value, abs=0.05)
@@ -97,8 +119,6 @@ def test_its_corrections_carry_over_to_another_response():
     assert weights @ quick.state[0].eta_variance == pytest.approx(weights @ exact.state[0].eta_variance, rel=0.01)
 
 
-def test_factors_that_are_all_but_nested_keep_the_exact_objective(monkeypatch):
+def test_factors_that_are_all_but_nested_keep_the_exact_objective():
     fit = pupils(0.01)
-    assert stand_in_for(fit) is None
-    monkeypatch.setattr(uncrossed, "_LEAST_CURVATURE", -100)
-    assert stand_in_for(fit) is not None
+    assert fit.solution.design.is_worth_uncrossing and stand_in_for(fit) is None

@@ -136,7 +136,7 @@ def test_the_command_gets_flags_to_paste_and_labels_stay_as_they_are():
 def test_refits_that_keep_failing_end_the_check_early_with_a_remedy(monkeypatch):
     data = {"x": np.linspace(-1, 1, 20), "y": [0, 1] * 10}
     fit, tried = lf.fit("y ~ x", data, family="binomial", link="identity"), []
-    monkeypatch.setattr("lackfit.checks.sources.Refitted._refit", lambda self, y: tried.append(y))
+    monkeypatch.setattr("lackfit.checks.sources.Refitted._refit", lambda self, y, *effects: tried.append(y))
     report = lf.check(fit)
     assert len(tried) < 15
     assert report["trend"].status == "not_applicable" and report["trend"].message.endswith("Try link='logit'.")

@@ -10,27 +10,32 @@ import math
 import numpy as np
 
 from lackfit.arrays import Floats
-from lackfit.engine.cholesky import factorize, invert, multiply_rows, solve_in_place, takes_long
+from lackfit.engine.cholesky import factorize, invert, multiply_rows, solve_in_place, storage_size, takes_long
+from lackfit.engine.design import Shard
 from lackfit.engine.laplace import Effects, Modes
-from lackfit.engine.matrix import Matrix
-from lackfit.engine.problem import Problem, extras_of, set_jets
+from lackfit.engine.layout import Layout
+from lackfit.engine.problem import Problem, copy, extras_of, set_jets
 from lackfit.engine.system import add_loaded, add_sums
-from lackfit.jit import kernel, subroutine
+from lackfit.jit import inlined, kernel, subroutine
 from lackfit.threads import interruptibly
 
 _NUDGE = 1e-5  # ℓ⁗ and ḣ are found by differences
 
 
 def fixed_curvature(
-    problem: Problem, effects: Effects, mean: Matrix, x: Floats, state: Modes, forms: Floats, directions: Floats
+    problem: Problem, effects: Effects, shard: Shard, x: Floats, state: Modes, forms: Floats, directions: Floats
 ) -> Floats:
-    """The shard's part of the Hessian times each row of `directions`, which are about a standard error long."""
+    """The shard's part of the Hessian times each row of `directions`, which are about a standard error long.
+
+    Finding ḣ takes a factorization for each. It is done in the shard's layout, which may be the uncrossed one.
+    """
+    mean, moving = shard.mean, (shard.layout, storage_size(shard.layout))
     products, at_once = np.empty(directions.shape), max(4, 400_000 // forms.size)
     for first in range(0, len(directions), at_once):
         part = slice(first, first + at_once)
         moves = mean.times_many(directions[part])
         is_long = takes_long(effects.layout) or moves.size > 1e7
-        interruptibly(is_long, _bend, problem, effects, x, state, forms, moves)
+        interruptibly(is_long, _bend, problem, effects, x, state, forms, moves, *moving)
         products[part] = mean.transposed_times_many(moves)
     return products
 
@@ -48,10 +53,24 @@ def _absorb(effects: Effects, state: Modes, by_row: Floats, out: Floats) -> None
     add_loaded(columns, state.loadings, solved, out)
 
 
+@inlined
+def _set_forms(
+    effects: Effects, layout: Layout, loadings: Floats, bends: Floats, space: tuple[Floats, Floats, Floats], h: Floats
+) -> bool:
+    """Fill in h for other row weights. Gives whether H is positive there."""
+    factor, inverse, products = space
+    is_positive = math.isfinite(factorize(effects.routines, layout, loadings, bends, math.inf, factor))
+    invert(effects.routines, layout, factor, inverse)
+    multiply_rows(layout.pairs, inverse, loadings, products, h)
+    return is_positive
+
+
 @kernel
-def _bend(problem: Problem, effects: Effects, x: Floats, state: Modes, forms: Floats, moves: Floats) -> None:
+def _bend(
+    problem: Problem, effects: Effects, x: Floats, state: Modes, forms: Floats, moves: Floats, layout: Layout, size: int
+) -> None:
     """Turn each row x of `moves` into Wη̇ + P′v, or into NaN if the differences cannot be taken."""
-    layout, jets, rows = effects.layout, state.jets, forms.size
+    jets, rows = state.jets, forms.size
     work, weights, nudged = np.empty(rows), np.empty(rows), np.empty(jets.shape)
     for i in range(rows):
         work[i] = state.eta[i] + _NUDGE * (1.0 if effects.is_exponential else abs(state.eta[i]) + 1e-100)
@@ -61,8 +80,11 @@ def _bend(problem: Problem, effects: Effects, x: Floats, state: Modes, forms: Fl
     for i in range(rows):
         fourth = (nudged[3, i] - jets[3, i]) / (work[i] - state.eta[i])
         weights[i] = weights[i] * jets[3, i] - 0.5 * forms[i] * fourth
-    factor, inverse = np.empty(state.factor.size), np.empty(state.factor.size)
-    products, moved_forms = np.empty(state.loadings.shape), np.empty(rows)
+    unmoved_forms, moved_forms = np.empty(rows), np.empty(rows)
+    space = np.empty(size), np.empty(size), np.empty(state.loadings.shape)
+    copy(forms, unmoved_forms)
+    if layout.is_uncrossed and not _set_forms(effects, layout, state.loadings, jets[2], space, unmoved_forms):
+        unmoved_forms[0] = math.nan
     for k in range(moves.shape[0]):
         for i in range(rows):
             work[i] = jets[2, i] * moves[k, i]
@@ -70,12 +92,10 @@ def _bend(problem: Problem, effects: Effects, x: Floats, state: Modes, forms: Fl
         for i in range(rows):
             moves[k, i] += work[i]
             work[i] = jets[2, i] + _NUDGE * jets[3, i] * moves[k, i]
-        if not math.isfinite(factorize(effects.routines, layout, state.loadings, work, math.inf, factor)):
+        if not _set_forms(effects, layout, state.loadings, work, space, moved_forms):
             moves[k, 0] = math.nan
-        invert(effects.routines, layout, factor, inverse)
-        multiply_rows(layout.pairs, inverse, state.loadings, products, moved_forms)
         for i in range(rows):
-            work[i] = weights[i] * moves[k, i] - 0.5 / _NUDGE * jets[3, i] * (moved_forms[i] - forms[i])
+            work[i] = weights[i] * moves[k, i] - 0.5 / _NUDGE * jets[3, i] * (moved_forms[i] - unmoved_forms[i])
             moves[k, i] = work[i] - jets[2, i] * moves[k, i]
         _absorb(effects, state, work, work)
         for i in range(rows):

@@ -21,6 +21,7 @@ from lackfit.families.kernels import Likelihood
 from lackfit.threads import cores_for, each, slices
 
 _SHARD_ROWS = 16_384
+_LARGE_CROSSED_BLOCK, _DEAR_FACTORING = 300, 100
 
 
 class Predictor(NamedTuple):
@@ -120,6 +121,19 @@ class Design:
         limits[1, self.root_span] = 0.7
         return limits
 
+    @property
+    def factoring_cost(self) -> float:
+        """About the nanoseconds a row that crossed factors add to factoring H."""
+        if not self.blocks or not (layout := self.shards[0].layout).dense_size:
+            return 0.0
+        return (layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size)) / self.size
+
+    @property
+    def is_worth_uncrossing(self) -> bool:
+        """Otherwise conjugate gradients cost more than they save, or there is little time to save."""
+        return self.crossed_size >= _LARGE_CROSSED_BLOCK and self.factoring_cost >= _DEAR_FACTORING
+
+    @cached_property
     def uncrossed(self) -> "Design":
         """The same, but log|H| leaves out the entries between crossed factors. The modes stay exact."""
         design, (shard,) = copy.copy(self), self.shards

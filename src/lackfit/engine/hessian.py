@@ -16,7 +16,8 @@ from lackfit.engine.optimizer import Point
 
 _STEP = 1e-4  # in standard errors
 _FLAT = 1e-4  # curvature, where 1 is expected, that differences cannot tell from none
-_LOUIS_FROM_COLUMNS, _LOUIS_TOLERANCE = 12, 1e-3  # with fewer columns, differences cost no more
+_LOUIS_FROM_COLUMNS, _UNCROSSED_FROM_COLUMNS = 12, 4  # With fewer, the exact way costs no more.
+_AGREEMENT = 1e-3
 _LONGEST_DIRECTION = 20.0  # on a log or logit scale
 
 
@@ -64,12 +65,8 @@ def _inverted(hessian: Floats, directions: Floats, fixed_count: int, measured: b
 def _with_fixed_curvature(objective: Mixed, point: Point, directions: Floats) -> tuple[Point, Floats, Floats | None]:
     """The point again, the directions, and the fixed effects' directions times their Hessian where that is known."""
     fixed, is_linear = objective.design.mean_span, objective.likelihood.is_linear
-    if not is_linear and (objective.nodes == 1 or fixed.stop >= _LOUIS_FROM_COLUMNS):
-        again = objective.evaluate_along(point.x, directions[fixed, fixed])
-        if math.isfinite(again.value) and (
-            objective.nodes == 1 or _agrees_with_differences(objective, again, directions)
-        ):
-            return again._replace(curvature=None), directions, again.curvature
+    if not is_linear and (again := _by_formula(objective, point.x, directions)) is not None:
+        return again._replace(curvature=None), directions, again.curvature
     again = objective.evaluate(point.x, is_linear)
     if not math.isfinite(again.value):
         return point, directions, None
@@ -77,6 +74,19 @@ def _with_fixed_curvature(objective: Mixed, point: Point, directions: Floats) ->
         return again, directions, None
     directions = whitened_directions(objective, again.curvature)
     return again, directions, directions[fixed, fixed] @ again.curvature[fixed, fixed]
+
+
+def _by_formula(objective: Mixed, x: Floats, directions: Floats) -> Point | None:
+    """Louis's formula and the uncrossed one are not exact, so they count only where differences bear them out."""
+    design, is_laplace = objective.design, objective.nodes == 1
+    own = directions[design.mean_span, design.mean_span]
+    if len(own) >= (_UNCROSSED_FROM_COLUMNS if is_laplace else _LOUIS_FROM_COLUMNS) and (
+        design.is_worth_uncrossing or not is_laplace
+    ):
+        point = objective.evaluate_along(x, own, uncrossed=is_laplace)
+        if math.isfinite(point.value) and _agrees_with_differences(objective, point, directions):
+            return point
+    return point if is_laplace and math.isfinite((point := objective.evaluate_along(x, own)).value) else None
 
 
 def _agrees_with_differences(objective: Mixed, point: Point, directions: Floats) -> bool:
@@ -87,7 +97,7 @@ def _agrees_with_differences(objective: Mixed, point: Point, directions: Floats)
         mixture = mixture / (np.linalg.norm(mixture) or 1)
         neighbour = objective.evaluate(point.x + _STEP * mixture @ directions[fixed])
         found, claimed = own @ (neighbour.gradient - point.gradient)[fixed] / _STEP, own @ (mixture @ bent)
-        if not np.linalg.norm(found - claimed) <= _LOUIS_TOLERANCE * np.linalg.norm(found):
+        if not np.linalg.norm(found - claimed) <= _AGREEMENT * np.linalg.norm(found):
             return False
     return True
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.engine.cholesky import column_count, factor_with, row_products, selected_inverse, solve
+from lackfit.engine.cholesky import column_count, factor_with, row_products, selected_inverse
 from lackfit.engine.design import Design, Shard
 from lackfit.engine.matrix import Matrix
 from lackfit.engine.optimizer import positive_inverse
+from lackfit.engine.system import solve_each
 from lackfit.jit import kernel
 from lackfit.threads import each, slices
 
@@ -24,7 +25,7 @@ def project(shard: Shard, loadings: Floats, weights: Floats, factor: Floats) -> 
         shard.mean.grouped_sums(weights * loading, columns, column_count(layout))
         for loading, columns in zip(loadings, layout.columns, strict=True)
     )
-    absorbed = solve(layout, factor, np.transpose(crossed))
+    absorbed = solve_each(layout, loadings, weights, factor, np.transpose(crossed))
     return Projection(shard.mean.gram(weights) - absorbed @ crossed, absorbed)
 
 

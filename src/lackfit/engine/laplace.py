@@ -21,7 +21,7 @@ from lackfit.jit import inlined, kernel, subroutine
 # In squared conditional SDs of the worst mode. What is left is corrected to first order in the value and gradient.
 _TOLERANCE = 1e-10
 _MOST_PASSES = 300
-_FEW_PASSES = 15  # their time, in the units of `factoring_cost`
+_FEW_PASSES = 15  # their time, in nanoseconds a row
 _STEP_SLACK = 1e-4  # An iterative solve need be no more exact than the Newton step that it is for.
 _ALWAYS, WHEN_SLOW, _ONCE = range(3)
 
@@ -48,16 +48,9 @@ class Modes(NamedTuple):
     factor: Floats
 
 
-def refactoring(likelihood: Likelihood, layout: Layout) -> int:
+def refactoring(likelihood: Likelihood, factoring_cost: float) -> int:
     """How often the search for the modes factors H."""
-    return _ONCE if likelihood.is_linear else WHEN_SLOW if factoring_cost(layout) > _FEW_PASSES else _ALWAYS
-
-
-def factoring_cost(layout: Layout) -> float:
-    """About the nanoseconds a row that crossed factors add to factoring."""
-    if not layout.dense_size:
-        return 0.0
-    return (layout.dense_size**3 / 50 + layout.indices.size**2 / (2 * layout.starts.size)) / layout.effects.shape[1]
+    return _ONCE if likelihood.is_linear else WHEN_SLOW if factoring_cost > _FEW_PASSES else _ALWAYS
 
 
 @inlined

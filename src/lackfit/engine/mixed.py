@@ -65,17 +65,19 @@ class Mixed(Glm):
             self._complete_root_curvature(self.design.root(x), point.curvature, moments)
         return self._remembered(point)
 
-    def evaluate_along(self, x: Floats, directions: Floats) -> Point:
-        """The curvature is `directions` times the fixed effects' Hessian: exact under Laplace, else Louis's."""
+    def evaluate_along(self, x: Floats, directions: Floats, *, uncrossed: bool = False) -> Point:
+        """The curvature is `directions` times the fixed effects' Hessian: Louis's under quadrature, and otherwise
+        exact, unless `uncrossed` lets one small term leave out the crossings."""
+        shards = (self.design.uncrossed if uncrossed else self.design).shards
 
         def on_shard(number: int) -> Part:
-            solved, shard = self._with_gradient(x, number, False), self.design.shards[number]
+            solved, shard = self._with_gradient(x, number, False), shards[number]
             value, constant, gradient, _, state = self._part(x, number, solved, None)
             if not math.isfinite(value):
                 return value, constant, gradient, None, state
             problem, effects = self.problems[number], self.effects[number]
             if self.nodes == 1:
-                bent = fixed_curvature(problem, effects, shard.mean, x, solved.state, solved.forms, directions)
+                bent = fixed_curvature(problem, effects, shard, x, solved.state, solved.forms, directions)
             else:
                 at = self.design.extras(x, shard), solved.state
                 bent = directions @ louis_information(problem, shard.layout, shard.mean, *at, self.nodes)
@@ -187,7 +189,7 @@ class Mixed(Glm):
 
 
 def _effects(design: Design, layout: Layout) -> Effects:
-    solver = storage_size(layout), lapack(), refactoring(design.likelihood, layout)
+    solver = storage_size(layout), lapack(), refactoring(design.likelihood, design.factoring_cost)
     is_exponential = design.likelihood.link.scale != "identity"
     return Effects(layout, *solver, design.root_span.start, design.root_entries, is_exponential)
 

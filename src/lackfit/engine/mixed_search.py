@@ -17,6 +17,7 @@ from lackfit.engine.start import glm_start, other_extras, other_spacings, other_
 from lackfit.errors import LackfitError
 
 _THIN_ROWS_A_PARAMETER = 8
+_VERY_DEAR_FACTORING = 1_500  # nanoseconds a row
 
 
 def estimate_laplace(design: Design, parts: list[Floats], data: Floats, restricted: bool, restarts: bool) -> Estimate:
@@ -31,10 +32,11 @@ def estimate_laplace(design: Design, parts: list[Floats], data: Floats, restrict
             if math.isfinite((start := objective.evaluate(x, True)).value):
                 yield objective, minimize(objective, start, tolerance, most_iterations=100)
 
-    found = next(
-        searches((with_sds(design, fixed.x, shrink * units) for shrink in (1, 0.1, 1e-3)), first_tolerance(design)),
-        None,
-    )
+    plain_starts = (with_sds(design, fixed.x, shrink * units) for shrink in (1, 0.1, 1e-3))
+    found = None
+    if design.is_worth_uncrossing and design.factoring_cost > _VERY_DEAR_FACTORING:
+        found = _search_from_uncrossed(design, parts, with_sds(design, fixed.x, units), units, restricted)
+    found = found or next(searches(plain_starts, first_tolerance(design)), None)
     if found is None:
         raise LackfitError(
             f"The random effects have no mode inside the range of the {design.likelihood.link.name} link. "
@@ -61,6 +63,22 @@ def estimate_laplace(design: Design, parts: list[Floats], data: Floats, restrict
         if is_wanted and (other := settle(objective, search)).converged:
             best = other
     return best
+
+
+def _search_from_uncrossed(
+    design: Design, parts: list[Floats], x: Floats, units: Floats, restricted: bool
+) -> tuple[Mixed, Search] | None:
+    """The first steps, which are the longest, need no dense factor."""
+    rough, exact = (Mixed(each, parts, units, restricted=restricted) for each in (design.uncrossed, design))
+    if not math.isfinite((start := rough.evaluate(x, True)).value):
+        return None
+    near = minimize(rough, start, 1e-2, most_iterations=30)
+    x, diagonal, exact.modes = near.point.x.copy(), design.root_diagonal, rough.modes
+    x[diagonal] = np.copysign(np.maximum(np.abs(x[diagonal]), 0.3 * units), x[diagonal])  # Zero may be a saddle.
+    if not math.isfinite((start := exact.evaluate(x, True)).value):
+        return None
+    inverse = near.inverse if np.array_equal(x, near.point.x) else None
+    return exact, minimize(exact, start, first_tolerance(design), inverse=inverse, most_iterations=100)
 
 
 def estimate_near(design: Design, parts: list[Floats], near: Estimate) -> Estimate | None:

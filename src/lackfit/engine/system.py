@@ -3,10 +3,10 @@
 import numpy as np
 
 from lackfit.arrays import Floats, Integers
-from lackfit.engine.cholesky import Lapack, solve_in_place
+from lackfit.engine.cholesky import Lapack, lapack, solve, solve_in_place
 from lackfit.engine.layout import Layout
 from lackfit.engine.problem import copy
-from lackfit.jit import subroutine
+from lackfit.jit import kernel, subroutine
 
 _MOST_ITERATIONS = 500
 _SOLVED = 1e-12  # in squared conditional SDs, over all effects
@@ -28,7 +28,18 @@ def add_sums(columns: Integers, loadings: Floats, by_row: Floats, out: Floats) -
             out[columns[s, i]] += loadings[s, i] * by_row[i]
 
 
-@subroutine
+def solve_each(layout: Layout, loadings: Floats, weights: Floats, factor: Floats, vectors: Floats) -> Floats:
+    """H⁻¹ times each row of `vectors`."""
+    if not layout.is_uncrossed:
+        return solve(layout, factor, vectors)
+    sizes = 1e-3 * np.abs(vectors).max(axis=1, keepdims=True) + 1e-300  # The solver's tolerance is absolute.
+    solved = np.array(vectors / sizes, order="C")
+    for vector in solved:
+        solve_system(lapack(), layout, loadings, -weights, factor, vector, 0.0)
+    return solved * sizes
+
+
+@kernel
 def solve_system(
     routines: Lapack, layout: Layout, loadings: Floats, bends: Floats, factor: Floats, vector: Floats, slack: float
 ) -> None:

@@ -13,14 +13,12 @@ import numpy as np
 from lackfit.arrays import Floats
 from lackfit.engine.design import Design
 from lackfit.engine.estimate import Estimate
-from lackfit.engine.laplace import factoring_cost
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
 
-# Below these, conjugate gradients cost more than they save, or there is little time to save.
-_LEAST_COST, _LEAST_CROSSED_EFFECTS = 100, 300
-_LEAST_CURVATURE = 0.5  # as a share of the exact one
-_STEP = 1e-3  # in standard errors
+# Large corrections do not carry over, as when factors are all but nested. The stand-in alone may move an entry of Λ by
+# this share of it, or by a standard error; and the exact leverage must be this share of its own.
+_MOST_MOVE, _LEAST_SHRINKAGE = 0.2, 0.9
 
 
 class StandIn(NamedTuple):
@@ -46,26 +44,20 @@ class Uncrossed(Mixed):
 
 def stand_in_near(design: Design, data: Floats, estimate: Estimate) -> StandIn | None:
     """For responses like `data`, whose optimum is `estimate`. None where it would be no quicker, or unlike."""
-    if design.crossed_size < _LEAST_CROSSED_EFFECTS or factoring_cost(design.shards[0].layout) < _LEAST_COST:
+    if not design.is_worth_uncrossing:
         return None
-    exact, uncrossed = (Mixed(each, design.split(data), estimate.units) for each in (design, design.uncrossed()))
+    exact, uncrossed = (Mixed(each, design.split(data), estimate.units) for each in (design, design.uncrossed))
     exact.modes = uncrossed.modes = estimate.modes
     point = uncrossed.evaluate(estimate.x)
-    if not (math.isfinite(point.value) and _keeps_curvature(uncrossed, point, estimate.stepping)):
+    if not math.isfinite(point.value):
+        return None
+    moves, errors = np.abs(estimate.stepping @ point.gradient), np.sqrt(estimate.stepping.diagonal())
+    if np.any((moves > np.maximum(errors, _MOST_MOVE * np.abs(estimate.x)))[design.root_span]):
         return None
     (own,), (true,) = point.state, exact.evaluate(estimate.x).state
     # Rows count as they do in the variance of a score.
     weights = design.likelihood.jets(exact.data[0], design.extras(estimate.x, design.shards[0]), own.eta)[2] ** 2
-    shrinkage = (weights @ true.eta_variance + 1e-300) / (weights @ own.eta_variance + 1e-300)
-    return StandIn(uncrossed.design, estimate.units, point.gradient, float(shrinkage))
-
-
-def _keeps_curvature(objective: Mixed, point: Point, covariance: Floats) -> bool:
-    """Whether Λ keeps most of its information. Of factors that are all but nested, what is left out is most of it."""
-    span = objective.design.root_span
-    errors = np.sqrt(covariance.diagonal()[span])
-    directions = covariance[span] / errors[:, None]
-    neighbours = [objective.evaluate(point.x + _STEP * direction) for direction in directions]
-    found = np.array([neighbour.gradient - point.gradient for neighbour in neighbours]) @ directions.T / _STEP
-    beyond = (found + found.T) / 2 - _LEAST_CURVATURE * directions[:, span] / errors
-    return all(math.isfinite(neighbour.value) for neighbour in neighbours) and np.linalg.eigvalsh(beyond)[0] > 0
+    shrinkage = float((weights @ true.eta_variance + 1e-300) / (weights @ own.eta_variance + 1e-300))
+    return (
+        StandIn(uncrossed.design, estimate.units, point.gradient, shrinkage) if shrinkage > _LEAST_SHRINKAGE else None
+    )
