@@ -180,6 +180,20 @@ def test_points_of_the_compass_are_no_statistics(read, closing):
     assert read(text, "count").frame["count"].tolist() == [31, 52, 44, 37]
 
 
+@pytest.mark.parametrize("digits", [3, 9])
+def test_a_last_row_of_means_needs_no_label(read, digits):
+    draw = random.Random(0)
+    rows = [[round(draw.gauss(centre, 3), 1) for centre in (20, 50, 7)] for _ in range(23)]
+    means = [round(sum(column) / len(rows), digits) for column in zip(*rows, strict=True)]
+    text = "mass,length,age\n" + "".join(",".join(map(str, row)) + "\n" for row in [*rows, means])
+    assert read(text, "mass length").frame["mass"].tolist() == [row[0] for row in rows]
+
+
+def test_the_centre_point_of_an_experiment_is_data(read):
+    text = "heat,time,gain\n-1,-1,40\n-1,1,44\n1,-1,46\n1,1,50\n0,0,45\n"
+    assert len(read(text, "heat time gain").frame) == 5
+
+
 def test_gains_and_losses_add_up_without_a_label(read):
     text = "site,gain,count\na,-10.5,1\nb,20.25,2\nc,-40,9\nd,7,3\n,-23.25,15\n"
     assert read(text, "gain").frame["gain"].tolist() == [-10.5, 20.25, -40, 7]

@@ -236,7 +236,7 @@ def _doubt(suspicion: str, objection: str, label: str, keep: str = "") -> Lackfi
 def _ends_in_bare_totals(
     grid: Grid, is_data: np.ndarray, chosen: dict[str, int], habit: numbers.Habit, request: Request
 ) -> bool:
-    """Whether the last row adds up the others without a word that says so. Flags name it by its line."""
+    """Whether the last row adds up or averages the others without a word that says so. Flags name it by its line."""
     last = len(grid.lines) - 1
     name = f"line {grid.lines[last]}"
     if name in request.na or request.keep.intersection([name, *filter(_CLOSING.fullmatch, grid.row(last))]):
@@ -244,12 +244,14 @@ def _ends_in_bare_totals(
     glimpse = _numeric_columns(grid.last(_GLIMPSE_ROWS), chosen.values(), habit, request)
     places = [at for at, values in glimpse.items() if _last_may_be_sum(values, is_data[-_GLIMPSE_ROWS:])]
     rows = np.array([last])
-    if not weigh(_numeric_columns(grid, places, habit, request), rows, is_data).adds_up:
+    adds_up = weigh(_numeric_columns(grid, places, habit, request), rows, is_data).adds_up
+    # Only short files are tried for means, since one such row among thousands moves no estimate.
+    if not (adds_up or (last < _GLIMPSE_ROWS and weigh(glimpse, rows, is_data, "mean").chance < _SUSPICIOUS)):
         return False
     evidence = _evidence(grid, _numeric_columns(grid, range(len(grid.header)), habit, request), rows, is_data, "")
     if evidence.chance < _PROOF_UNLABELLED and evidence.dissent is None:
         return True
-    if evidence.chance < _SUSPICIOUS:
+    if evidence.chance < _SUSPICIOUS and adds_up:
         raise _doubt(f"The last row, on {name}, may add up the others", _objection(grid, evidence), name)
     return False
 
