@@ -78,6 +78,8 @@ WORKLOADS = {
 LARGE_WORKLOADS = {
     "crossed_1m": lambda rng: simulate(rng, 1_000_000, "binomial", 5, random={"g": 50_000, "h": 5_000}),
     "crossed_sparse_100k": lambda rng: simulate(rng, 100_000, "binomial", 5, random={"g": 10_000, "h": 5_000}),
+    "crossed_counts_150k": lambda rng: simulate(rng, 150_000, "poisson", 4, random={"g": 5_000, "h": 1_500}),
+    "three_crossed_120k": lambda rng: simulate(rng, 120_000, "nbinom2", 4, random={"g": 3_000, "h": 800, "k": 12}),
 }
 
 if __name__ == "__main__":
