@@ -19,7 +19,7 @@ from lackfit.engine.fitting import estimate_model
 from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Point
-from lackfit.engine.start import start_at_effects
+from lackfit.engine.start import start_at_effects, with_least_sds
 from lackfit.engine.uncrossed import StandIn, Uncrossed, stand_in_near
 from lackfit.errors import LackfitError
 from lackfit.families.binomial import draw_binomial
@@ -116,10 +116,7 @@ class Refitted(Drawn):
 
     @cached_property
     def _start(self) -> Floats:
-        """Away from a variance of zero, where the gradient vanishes."""
-        x, diagonal = self.estimate.x.copy(), self.design.root_diagonal
-        x[diagonal] = np.copysign(np.maximum(np.abs(x[diagonal]), 0.5 * self.estimate.units), x[diagonal])
-        return x
+        return with_least_sds(self.design, self.estimate.x, 0.5 * self.estimate.units)
 
     @cached_property
     def _stand_in(self) -> StandIn | None:

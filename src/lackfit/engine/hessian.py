@@ -80,13 +80,18 @@ def _by_formula(objective: Mixed, x: Floats, directions: Floats) -> Point | None
     """Louis's formula and the uncrossed one are not exact, so they count only where differences bear them out."""
     design, is_laplace = objective.design, objective.nodes == 1
     own = directions[design.mean_span, design.mean_span]
-    if len(own) >= (_UNCROSSED_FROM_COLUMNS if is_laplace else _LOUIS_FROM_COLUMNS) and (
-        design.is_worth_uncrossing or not is_laplace
-    ):
+    if is_laplace:
+        tries_inexact = design.is_worth_uncrossing and len(own) >= _UNCROSSED_FROM_COLUMNS
+    else:
+        tries_inexact = len(own) >= _LOUIS_FROM_COLUMNS
+    if tries_inexact:
         point = objective.evaluate_along(x, own, uncrossed=is_laplace)
         if math.isfinite(point.value) and _agrees_with_differences(objective, point, directions):
             return point
-    return point if is_laplace and math.isfinite((point := objective.evaluate_along(x, own)).value) else None
+    if not is_laplace:
+        return None
+    point = objective.evaluate_along(x, own)
+    return point if math.isfinite(point.value) else None
 
 
 def _agrees_with_differences(objective: Mixed, point: Point, directions: Floats) -> bool:

@@ -13,7 +13,15 @@ from lackfit.engine.glm import Glm
 from lackfit.engine.mixed import Mixed
 from lackfit.engine.optimizer import Search, minimize
 from lackfit.engine.settling import FINAL_TOLERANCE, first_tolerance, settle
-from lackfit.engine.start import glm_start, other_extras, other_spacings, other_variances, random_units, with_sds
+from lackfit.engine.start import (
+    glm_start,
+    other_extras,
+    other_spacings,
+    other_variances,
+    random_units,
+    with_least_sds,
+    with_sds,
+)
 from lackfit.errors import LackfitError
 
 _THIN_ROWS_A_PARAMETER = 8
@@ -73,8 +81,7 @@ def _search_from_uncrossed(
     if not math.isfinite((start := rough.evaluate(x, True)).value):
         return None
     near = minimize(rough, start, 1e-2, most_iterations=30)
-    x, diagonal, exact.modes = near.point.x.copy(), design.root_diagonal, rough.modes
-    x[diagonal] = np.copysign(np.maximum(np.abs(x[diagonal]), 0.3 * units), x[diagonal])  # Zero may be a saddle.
+    x, exact.modes = with_least_sds(design, near.point.x, 0.3 * units), rough.modes
     if not math.isfinite((start := exact.evaluate(x, True)).value):
         return None
     inverse = near.inverse if np.array_equal(x, near.point.x) else None

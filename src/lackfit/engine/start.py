@@ -108,6 +108,13 @@ def with_sds(design: Design, x: Floats, sds: Floats) -> Floats:
     return x
 
 
+def with_least_sds(design: Design, x: Floats, least: Floats) -> Floats:
+    """A start away from a variance of zero, where the gradient vanishes."""
+    x, diagonal = x.copy(), design.root_diagonal
+    x[diagonal] = np.copysign(np.maximum(np.abs(x[diagonal]), least), x[diagonal])
+    return x
+
+
 def start_at_effects(design: Design, x: Floats, tables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
     """Parameters and modes for a response that was simulated at `x` with these standard normal effects.
 

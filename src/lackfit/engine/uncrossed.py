@@ -46,7 +46,8 @@ def stand_in_near(design: Design, data: Floats, estimate: Estimate) -> StandIn |
     """For responses like `data`, whose optimum is `estimate`. None where it would be no quicker, or unlike."""
     if not design.is_worth_uncrossing:
         return None
-    exact, uncrossed = (Mixed(each, design.split(data), estimate.units) for each in (design, design.uncrossed))
+    parts = design.split(data)
+    exact, uncrossed = (Mixed(each, parts, estimate.units) for each in (design, design.uncrossed))
     exact.modes = uncrossed.modes = estimate.modes
     point = uncrossed.evaluate(estimate.x)
     if not math.isfinite(point.value):
@@ -56,7 +57,7 @@ def stand_in_near(design: Design, data: Floats, estimate: Estimate) -> StandIn |
         return None
     (own,), (true,) = point.state, exact.evaluate(estimate.x).state
     # Rows count as they do in the variance of a score.
-    weights = design.likelihood.jets(exact.data[0], design.extras(estimate.x, design.shards[0]), own.eta)[2] ** 2
+    weights = design.likelihood.jets(parts[0], design.extras(estimate.x, design.shards[0]), own.eta)[2] ** 2
     shrinkage = float((weights @ true.eta_variance + 1e-300) / (weights @ own.eta_variance + 1e-300))
     return (
         StandIn(uncrossed.design, estimate.units, point.gradient, shrinkage) if shrinkage > _LEAST_SHRINKAGE else None

@@ -62,7 +62,7 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
     # In units of information: what estimating the coefficients takes from the summed score, and the score for them.
     absorbed = _squared_lengths(per_cluster(lambda shard: shard.column_sums(weights, every_slot), width) @ root.T)
     pulls = per_cluster(lambda shard: shard.column_sums(scores, ~own_slots), width) @ root.T
-    used, ratio = np.bincount(codes, response.active, count) > 0, solution.pearson_ratio
+    used = np.bincount(codes, response.active, count) > 0
     pulls[used] -= pulls[used].mean(axis=0)
     held = per_cluster(lambda shard: shard.information_along(pulls[shard.clusters] @ root, weights, own_slots))
 
@@ -70,11 +70,11 @@ def cluster_departures(solution: Solution, factor: Factor) -> tuple[Floats, Floa
         lengths = _squared_lengths(pulls)
         # Without the cluster, the others hold only this share of the information in the direction of its pull.
         others = 1 - held / (lengths + 1e-300)
-        influence = np.where(others > 1e-8, lengths / others**2, np.nan) / (max(width, 1) * ratio)
+        influence = np.where(others > 1e-8, lengths / others**2, np.nan) / (max(width, 1) * solution.pearson_ratio)
         information = np.bincount(codes, weights, count)
         variance = _score_variance(solution, joint, shards, factor, information) - absorbed
         variance[variance < 1e-9 * information] = np.nan
-        return np.bincount(codes, scores, count) / np.sqrt(variance * ratio), influence
+        return np.bincount(codes, scores, count) / np.sqrt(variance * solution.pearson_ratio), influence
 
 
 def conditional_sd(solution: Solution, term: int) -> Floats:

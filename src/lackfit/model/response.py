@@ -48,6 +48,10 @@ class Response:
     def is_weighted(self) -> bool:
         return bool(np.any(self.active & (self.weight != 1)))
 
+    def cluster_count(self, factor: Factor) -> int:
+        """How many of its levels have a row that counts."""
+        return int(np.count_nonzero(np.bincount(factor.codes, self.active)))
+
     def weigh(self, values: Floats) -> Floats:
         """A row of no weight gives 0, even where the fit has left its mean outside the link's range."""
         return np.where(self.active, values, 0) * self.weight

@@ -231,7 +231,7 @@ def _has_known_precisions(model: Model) -> bool:
 def _check_structure(model: Model) -> None:
     response, nodes = model.sample.response, model.arguments.quadrature
     for term in model.mean.random:
-        clusters = np.count_nonzero(np.bincount(term.factor.codes, response.active))
+        clusters = response.cluster_count(term.factor)
         if clusters < 2:
             raise LackfitError(
                 f"{term.group} has a single cluster in the rows used, and a variance between clusters needs several. "

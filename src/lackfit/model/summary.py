@@ -86,8 +86,7 @@ def _heading(fit: "Fit") -> Iterator[str]:
     if idle := sample.rows.size - fit.nobs:
         parts.append(f"{idle:,} with no weight or no trials")
     for name, factor in sample.groups.items():
-        clusters = int(np.count_nonzero(np.bincount(factor.codes, response.active)))
-        parts.append(f"{name}: {counted(clusters, 'cluster')}")
+        parts.append(f"{name}: {counted(response.cluster_count(factor), 'cluster')}")
     yield "; ".join(parts)
 
 
